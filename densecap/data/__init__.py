@@ -1,0 +1,1 @@
+"""Annotations, features, captions and batches."""

@@ -1,0 +1,14 @@
+"""The error that users are shown without a traceback."""
+
+from collections.abc import Collection
+from itertools import islice
+
+
+class InputError(ValueError):
+    """A mistake in a user's files or settings. The message names the file, video and cure."""
+
+
+def some(names: Collection[str], limit: int = 5) -> str:
+    """List the first few names for a message: 'a, b, c and 7 more'."""
+    shown = ", ".join(islice(names, limit))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

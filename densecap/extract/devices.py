@@ -1,0 +1,30 @@
+"""Where an extractor runs, and in what precision."""
+
+import torch
+
+from densecap.errors import InputError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or else a CUDA GPU if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"cannot use the device {name!r} ({reason}). Try 'cpu'.") from error
+    return device
+
+
+def clip_precision(device: torch.device) -> torch.dtype:
+    """The fastest type in which CLIP stays within a cosine of 0.999 of its float32 output."""
+    if device.type == "cuda":
+        return torch.float16
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
+    return torch.float32
+
+
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    """Run matrix products in `precision`; norms and residual sums stay in float32."""
+    return torch.autocast(device.type, precision, enabled=precision != torch.float32)

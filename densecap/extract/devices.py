@@ -28,3 +28,8 @@ def clip_precision(device: torch.device) -> torch.dtype:
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
     """Run matrix products in `precision`; norms and residual sums stay in float32."""
     return torch.autocast(device.type, precision, enabled=precision != torch.float32)
+
+
+def prefers_int16(device: torch.device) -> bool:
+    """Whether 16-bit integers are the fastest arithmetic here: true of CPUs that stop at AVX2."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"

@@ -1,12 +1,23 @@
-"""Where the public weights are, and how they are checked."""
+"""Where the public weights are, how they are checked, and how a file of weights is read."""
 
 import hashlib
+import logging
+import pickle
 from contextlib import suppress
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
 
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
 from densecap.errors import InputError
-from densecap.files import cache_dir, write_text
+from densecap.files import cache_dir, replacing, write_text
+
+log = logging.getLogger(__name__)
+
+StateDict = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -14,54 +25,131 @@ class Clip:
     """One of OpenAI's CLIP models. A single file on the Hugging Face hub holds both towers."""
 
     size: str
-    open_clip_name: str
+    patch: int
+    width: int
     revision: str
     sha256: str
 
     @property
-    def timm_name(self) -> str:
-        return f"vit_{self.size}_clip_quickgelu_224.openai"
+    def open_clip_name(self) -> str:
+        return f"ViT-{self.size[0].upper()}-{self.patch}-quickgelu"
+
+    def matches(self, path: Path) -> bool:
+        return sha256(path) == self.sha256
 
     def download(self) -> Path:
         """The checked file. Once it is cached, this needs no network."""
         from huggingface_hub import hf_hub_download
 
-        repository = f"timm/vit_{self.size}_clip_224.openai"
+        repository = f"timm/vit_{self.size}_patch{self.patch}_clip_224.openai"
+        name = "open_clip_model.safetensors"
         try:
-            name = hf_hub_download(
-                repository, "open_clip_model.safetensors", revision=self.revision
-            )
-        except OSError as error:
+            path = Path(hf_hub_download(repository, name, revision=self.revision))
+        except Exception as error:  # the hub passes on the errors of whichever HTTP client it has
             raise InputError(
-                f"cannot download open_clip_model.safetensors from "
-                f"https://huggingface.co/{repository}: {error}"
+                f"cannot download {name} from https://huggingface.co/{repository} ({error})"
             ) from error
-        path = Path(name)
-        if sha256(path) != self.sha256:
+        if not self.matches(path):
             raise InputError(f"{path.resolve()} is damaged: delete it to download it again")
+        return path
+
+
+@dataclass(frozen=True)
+class Published:
+    """A file at a URL. `digest` is its git blob hash, or else the start of its SHA-256."""
+
+    url: str
+    digest: str
+    git_blob: bool = False
+
+    def matches(self, path: Path) -> bool:
+        if not self.git_blob:
+            return sha256(path).startswith(self.digest)
+        with path.open("rb") as file:
+            header = b"blob %d\0" % path.stat().st_size
+            digest = hashlib.file_digest(file, lambda: hashlib.sha1(header))
+        return digest.hexdigest() == self.digest
+
+    def download(self) -> Path:
+        """The checked file. Once it is cached, this needs no network."""
+        path = cache_dir() / "weights" / self.url.rpartition("/")[2]
+        if path.is_file() and self.matches(path):
+            return path
+        log.info("Downloading %s", self.url)
+        cure = f"download it yourself and save it as {path}"
+        with replacing(path) as staged:
+            try:
+                torch.hub.download_url_to_file(self.url, str(staged))
+            except (OSError, HTTPException) as error:
+                raise InputError(f"cannot download {self.url} ({error}): {cure}") from error
+            if not self.matches(staged):
+                raise InputError(f"what {self.url} sent does not have the published hash: {cure}")
         return path
 
 
 CLIP = {
     "clip_b32": Clip(
-        "base_patch32",
-        "ViT-B-32-quickgelu",
+        "base",
+        32,
+        512,
         "a6f597a30f7b82c51704746581f9a4e41421e878",
         "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
     ),
     "clip_b16": Clip(
-        "base_patch16",
-        "ViT-B-16-quickgelu",
+        "base",
+        16,
+        512,
         "977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d",
         "4b8699299b1e8997753c64b052ba32031449d5d853f55a039148560ee02b820f",
     ),
     "clip_l14": Clip(
-        "large_patch14",
-        "ViT-L-14-quickgelu",
+        "large",
+        14,
+        768,
         "18d0535469bb561bf468d76c1d73aa35156c922b",
         "9ce2e8a8ebfff3793d7d375ad6d3c35cb9aebf3de7ace0fc7308accab7cd207e",
     ),
 }
+_VIDEO_FEATURES = (
+    "https://github.com/v-iashin/video_features/raw/a2f61b7a4cf0ca6a2d91dcc2182f57e7cfd12664"
+    "/models/i3d/checkpoints"
+)
+I3D = {
+    "i3d": Published(
+        f"{_VIDEO_FEATURES}/i3d_rgb.pt", "2a7c22e23e6c74f50a0166ce61110bccd2ab48bb", git_blob=True
+    ),
+    "i3d_flow": Published(
+        f"{_VIDEO_FEATURES}/i3d_flow.pt", "5d552d2206f41089c428b0d9d8de3b1fccc85b5a", git_blob=True
+    ),
+}
+RAFT = Published(
+    "https://download.pytorch.org/models/raft_large_C_T_SKHT_V1-0b8c9e55.pth", "0b8c9e55"
+)
+
+
+def read_state_dict(path: Path) -> StateDict:
+    """The tensors in a safetensors or torch file, which is not allowed to run code."""
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (
+        SafetensorError,
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        LookupError,
+        ValueError,
+    ):
+        state = None
+    if isinstance(state, dict):
+        state = state.get("state_dict", state)
+    if not isinstance(state, dict) or not all(torch.is_tensor(x) for x in state.values()):
+        raise InputError(
+            f"{path}: damaged, or more than a plain state dict: give a .safetensors file, or one "
+            "written by torch.save(model.state_dict(), ...)"
+        )
+    return {str(key).removeprefix("module."): value for key, value in state.items()}
 
 
 def sha256(path: Path) -> str:

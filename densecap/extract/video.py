@@ -1,0 +1,190 @@
+"""The frames that are on screen at given times, with as little decoding as the codec allows."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video import VideoFrame, VideoStream
+
+from densecap.errors import InputError
+from densecap.files import PathLike
+
+# These state their length, and give every packet the time at which its frame is shown.
+_INDEXED_FORMATS = {"mov", "matroska"}
+_LENGTH_TOLERANCE = 1.0
+
+
+class VideoFile:
+    """A video's timeline, read from its packets without decoding them.
+
+    Times are seconds on a player's clock. They come from timestamps, never from a frame's number,
+    so a variable frame rate makes no difference.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        with self._open() as (container, stream):
+            assert stream.time_base
+            self._tick = float(stream.time_base)
+            self._origin = (container.start_time or 0) / av.time_base
+            self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._scan(container, stream)
+
+    def frames(self, times: np.ndarray, threads: int = 1) -> Iterator[VideoFrame]:
+        """Yield the frame on screen at each of the ascending `times`; it may be the same twice."""
+        ticks = (times + self._origin) / self._tick + 1e-3
+        done = 0
+        if self._indexed:
+            for frame in self._decode_needed(ticks, threads):
+                done += 1
+                yield frame
+        if done < len(ticks):  # also where a keyframe proved not to be a place to start from
+            yield from self._decode_all(ticks[done:], threads)
+
+    @contextmanager
+    def _open(self, threads: int = 1) -> Iterator[tuple[InputContainer, VideoStream]]:
+        # FFmpeg takes a relative name with a colon for a protocol, and follows playlists.
+        name, options = str(self.path.absolute()), {"protocol_whitelist": "file"}
+        try:
+            with av.open(name, container_options=options, metadata_errors="replace") as container:
+                videos = container.streams.video
+                stream = next(
+                    (s for s in videos if Disposition.attached_pic not in s.disposition), None
+                )
+                if stream is None or stream.codec_context is None:
+                    raise InputError(f"{self.path}: it has no picture that FFmpeg can decode")
+                stream.thread_type, stream.thread_count = "AUTO", threads
+                yield container, stream
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from error
+        except av.FFmpegError as error:
+            raise self._damaged(str(error.strerror)) from error
+
+    def _damaged(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.path}: damaged, or not a video ({reason}): copy or download it again"
+        )
+
+    def _scan(self, container: InputContainer, stream: VideoStream) -> None:
+        """Note each packet's timestamp and kind, in decoding order, and find the duration."""
+        kind = container.format.name.split(",")[0]
+        usual_length = 1 / float(stream.guessed_rate or 25) / self._tick
+        stamps, lengths, keys, shown = array("d"), array("d"), array("b"), array("b")
+        self._stamped = kind != "avi"  # AVI has a clock, but stores frames in decoding order
+        file_end = 0.0
+        for packet in container.demux():
+            if packet.pts is not None and packet.time_base:
+                end = packet.pts + (packet.duration or 0)
+                file_end = max(file_end, end * float(packet.time_base))
+            if packet.stream.index != stream.index or not packet.size:
+                continue
+            self._stamped &= packet.pts is not None
+            stamp = packet.dts if kind == "avi" else packet.pts
+            stamps.append(np.nan if stamp is None else stamp)
+            lengths.append(packet.duration or usual_length)
+            keys.append(packet.is_keyframe)
+            shown.append(not packet.is_discard)  # what a trim has hidden is still in the file
+        if not any(shown):
+            raise self._damaged("it has no frames")
+        self._stamps, self._keys = np.array(stamps), np.array(keys, bool)
+        self._shown = np.flatnonzero(shown)
+        if np.isnan(self._stamps).any():
+            self._stamps = self._origin / self._tick + usual_length * np.arange(len(stamps))
+        self._shown = self._shown[np.argsort(self._stamps[self._shown], kind="stable")]
+        self._indexed = self._stamped and kind in _INDEXED_FORMATS
+
+        last = self._shown[-1]
+        end = float(self._stamps[last] + lengths[last]) * self._tick
+        self.duration = end - self._origin
+        if not self.duration > 0:
+            raise self._damaged("its timestamps run backwards")
+        if self._indexed:
+            if stream.duration:
+                self._check_end(end, ((stream.start_time or 0) + stream.duration) * self._tick)
+            else:
+                self._check_end(max(end, file_end), (container.duration or 0) / av.time_base)
+
+    def _check_end(self, reached: float, stated: float) -> None:
+        if reached < stated - _LENGTH_TOLERANCE:
+            raise self._damaged(f"it stops at {reached:.1f} s of {stated:.1f} s")
+
+    def _decode_needed(self, ticks: np.ndarray, threads: int) -> Iterator[VideoFrame]:
+        """Yield the frames for `ticks`, but stop at the first that does not come out.
+
+        A frame needs only the packets between its keyframe and itself, and of those only the ones
+        that other frames refer to.
+        """
+        places = np.searchsorted(self._stamps[self._shown], ticks, side="right") - 1
+        targets = self._shown[places.clip(min=0)]
+        wanted, needed = np.zeros((2, len(self._stamps)), bool)
+        wanted[targets] = True
+        starts = np.union1d([0], np.flatnonzero(self._keys))
+        for target in np.unique(targets):
+            key = np.searchsorted(starts, target, side="right") - 1
+            # In an open group, a frame shown before its keyframe leans on the previous group too.
+            if key and self._stamps[starts[key]] > self._stamps[target]:
+                key -= 1
+            needed[starts[key] : target + 1] = True
+
+        expected = self._stamps[targets].tolist()[::-1]
+        with self._open(threads) as (container, stream), suppress(av.InvalidDataError):
+            for frame in _decode_marked(container, stream, needed, wanted):
+                while expected and frame.pts == expected[-1]:
+                    expected.pop()
+                    yield frame
+                if not expected or frame.pts is None or frame.pts > expected[-1]:
+                    return
+
+    def _decode_all(self, ticks: np.ndarray, threads: int) -> Iterator[VideoFrame]:
+        waiting = ticks.tolist()[::-1]
+        clock = iter(self._stamps[self._shown].tolist())
+        previous, stamp = None, 0.0
+        with self._open(threads) as (container, stream):
+            for frame in _decode_from_first_picture(container, stream):
+                stamp = frame.pts if self._stamped and frame.pts is not None else next(clock, stamp)
+                while waiting and waiting[-1] < stamp:
+                    waiting.pop()
+                    yield previous or frame
+                if not waiting:
+                    return
+                previous = frame
+        if previous is None:
+            raise self._damaged("no frame can be decoded")
+        self._check_end(stamp * self._tick, self._stamps.max() * self._tick)
+        yield from [previous] * len(waiting)
+
+
+def _decode_marked(
+    container: InputContainer, stream: VideoStream, needed: np.ndarray, wanted: np.ndarray
+) -> Iterator[VideoFrame]:
+    """Decode the `needed` packets, leaving out those not `wanted` that nothing refers to."""
+    decoder = stream.codec_context
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    for index, packet in zip(range(len(needed)), packets, strict=False):
+        if not needed[index]:
+            continue
+        if decoder.name in ("h264", "hevc"):
+            decoder.skip_frame = "DEFAULT" if wanted[index] else "NONREF"
+        yield from decoder.decode(packet)
+        if index + 1 == len(needed) or not needed[index + 1]:  # start afresh, as after a seek
+            yield from decoder.decode(None)
+            decoder.flush_buffers()
+
+
+def _decode_from_first_picture(
+    container: InputContainer, stream: VideoStream
+) -> Iterator[VideoFrame]:
+    """Decode every frame. A recording may begin with packets that lean on a keyframe it missed."""
+    begun = False
+    for packet in container.demux(stream):
+        begun |= packet.is_keyframe
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            if begun:
+                raise

@@ -1,0 +1,37 @@
+"""`densecap evaluate`: score one file of predictions."""
+
+import argparse
+import json
+from typing import Any
+
+from densecap.metrics.protocols import PROTOCOLS, SODA_FORMS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("predictions", help="a submission file, or predictions in another form")
+    add_scoring_arguments(parser, subset="score only the predicted videos")
+    parser.add_argument("--json", action="store_true", help="print every value, unrounded")
+
+
+def add_scoring_arguments(parser: argparse.ArgumentParser, subset: str) -> None:
+    """The options shared with `densecap compare`."""
+    add = parser.add_argument
+    add("--references", nargs="+", required=True, metavar="FILE", help="annotation files")
+    add("--protocol", default="anet2018", choices=PROTOCOLS, help="default: %(default)s")
+    add("--subset", action="store_true", help=subset)
+    add("--split", default="validation", help="the part of a `database` file (%(default)s)")
+    add("--soda", choices=SODA_FORMS, help="another form of SODA_c than the protocol's")
+    add = parser.add_argument_group("more metrics").add_argument
+    add("--average-recall", action="store_true", help="AR@100 and the area under its curve")
+
+
+def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
+    names = ("references", "protocol", "split", "soda", "average_recall")
+    return {name: getattr(args, name) for name in names}
+
+
+def run(args: argparse.Namespace) -> None:
+    from densecap.metrics import evaluate, format_scores
+
+    scores = evaluate(args.predictions, subset=args.subset, **scoring_options(args))
+    print(json.dumps(scores, indent=2) if args.json else format_scores(scores))

@@ -1,0 +1,31 @@
+"""Compile the metrics' inner loops with numba, and keep the machine code in the user's cache."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite.binding import get_host_cpu_name
+
+from densecap.files import cache_dir
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`numba.njit`, cached outside the installed package. Call only within the same module.
+
+    Numba writes its index before the code, and numbers entries without a lock. A folder for each
+    version of the source and each CPU therefore keeps a killed run, or another node with the same
+    home folder, from leaving the wrong code under a valid name.
+    """
+    source = hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()[:12]
+    folder = cache_dir() / "numba" / f"{numba.__version__}-{get_host_cpu_name()}-{source}"
+    settings: Any = numba.config
+    previous, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+    try:
+        return numba.njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # No folder is writable.
+        return numba.njit(nogil=True)(function)
+    finally:
+        settings.CACHE_DIR = previous

@@ -1,0 +1,137 @@
+"""From predictions and references to scores."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from densecap import __version__
+from densecap.data.ids import canonical_id
+from densecap.errors import InputError, some
+from densecap.events import Predictions
+from densecap.metrics import checks
+from densecap.metrics.corpus import score_corpus
+from densecap.metrics.dense import score_events
+from densecap.metrics.extras import Extras
+from densecap.metrics.inputs import (
+    Source,
+    Submission,
+    by_reference_id,
+    load_predictions,
+    load_references,
+    name_of,
+    short_hash,
+)
+from densecap.metrics.measures import Scores
+from densecap.metrics.proposals import average_recall
+from densecap.metrics.protocols import PROTOCOLS, Protocol, find_protocol
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    predictions: Source,
+    references: Source | Sequence[Source],
+    protocol: str = "anet2018",
+    subset: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score predictions against one or more sets of references, each a path or an object.
+
+    Returns the scores times 100, with their signature and coverage. `subset` scores only the
+    predicted videos. `options` are those of `Evaluator`.
+    """
+    return Evaluator(references, protocol, **options).score(predictions, subset).summary()
+
+
+class Evaluator:
+    """References and settings, read once, against which any number of systems can be scored.
+
+    `split` picks the part of a `database` file, and `soda` another form of SODA_c than the
+    protocol's. `extras` are the fields of `Extras`: the metrics given on request.
+    """
+
+    def __init__(
+        self,
+        references: Source | Sequence[Source],
+        protocol: str = "anet2018",
+        *,
+        split: str = "validation",
+        soda: str | None = None,
+        **extras: Any,
+    ) -> None:
+        self.protocol = find_protocol(protocol, soda)
+        self.extras = Extras(**extras)
+        self.extras.check(self.protocol)
+        self.references = load_references(references, self.protocol, split)
+
+    def score(self, predictions: Source, subset: bool = False) -> Scores:
+        """Per-video statistics, from which come the scores and their intervals."""
+        submission = self.read(predictions)
+        return self.score_videos(submission, list(submission.predictions) if subset else None)
+
+    def read(self, predictions: Source, name: str = "predictions") -> Submission:
+        """Read predictions, and give them the references' ids."""
+        name = name_of(predictions, name)
+        given = load_predictions(predictions, self.protocol)
+        return Submission(name, by_reference_id(given, self.references, name), len(given))
+
+    def score_videos(self, submission: Submission, subset: Sequence[str] | None) -> Scores:
+        """Score the reference videos named in `subset`, or all of them."""
+        protocol = self.protocol
+        videos = self.references.videos if subset is None else sorted(subset)
+        if protocol.unit != "event":  # A video without references cannot be an item.
+            files = zip(videos, *self.references.events(videos), strict=True)
+            videos = [video for video, *events in files if any(events)]
+        found = {v: submission.predictions[v] for v in videos if v in submission.predictions}
+        _check(submission.name, found, protocol)
+        predictions = [found.get(video, []) for video in videos]
+        references = self.references.events(videos)
+        events = [event for video in predictions for event in video]
+        captioned = not events or any(event.sentence for event in events)
+
+        similarities = self.extras.similarities() if captioned else {}
+        details: dict[str, Any] = {}
+        if protocol.unit == "event":
+            predicted = np.array([video in found for video in videos])
+            measures, details = score_events(
+                predictions, references, predicted, protocol, captioned, similarities
+            )
+            if self.extras.average_recall or not captioned:
+                recall, curve = average_recall(predictions, references)
+                measures, details = measures | recall, details | curve
+        else:
+            measures = score_corpus(predictions, references, protocol, similarities)
+        if captioned:
+            more, about = self.extras.measures(videos, predictions, references, protocol)
+            measures, details = measures | more, details | about
+
+        warnings = list(checks.warnings(found, videos, protocol))
+        for warning in warnings:
+            log.warning("%s: %s", submission.name, warning)
+        total = len(self.references.videos)
+        coverage = checks.coverage(submission.predictions, total, submission.given)
+        return Scores(videos, self._signature(subset), coverage, measures, details, warnings)
+
+    def _signature(self, subset: Sequence[str] | None) -> str:
+        protocol, references = self.protocol, self.references
+        fields = {"protocol": protocol.name, "refs": f"{len(references.sets)}-{references.digest}"}
+        if protocol.soda != PROTOCOLS[protocol.name].soda:
+            fields["soda"] = protocol.soda
+        if subset is not None:
+            videos = short_hash(sorted(map(canonical_id, subset)))
+            fields["subset"] = f"{len(subset)}of{len(references.videos)}-{videos}"
+        fields |= self.extras.signature() | {"densecap": __version__}
+        return "|".join(f"{name}:{value}" for name, value in fields.items())
+
+
+def _check(name: str, predictions: Predictions, protocol: Protocol) -> None:
+    if not predictions:
+        raise InputError(f"{name}: none of its videos has a reference caption to be scored against")
+    several = [video for video, events in predictions.items() if len(events) > 1]
+    if several and protocol.unit == "clip":
+        raise InputError(
+            f"{name}: the {protocol.name} protocol takes one caption a video, and there are more "
+            f"for {some(several, 3)}: keep one, or use a protocol for dense captions or paragraphs"
+        )

@@ -1,0 +1,72 @@
+"""How each protocol turns a sentence into words separated by single spaces."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+
+from densecap.metrics import ptb
+
+# The original also lists brackets, but in upper case, so they are never dropped.
+_PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
+# To the Java tokeniser most of these end a line, which shifts every later sentence of a batch.
+_BREAKS = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_ASCII_WORD = re.compile("[A-Za-z]+")
+
+
+@lru_cache(maxsize=1 << 16)
+def prepare_coco(sentence: str) -> str:
+    """Treebank tokens without punctuation, as pycocoevalcap makes them."""
+    tokens = ptb.tokenize(sentence if sentence.isprintable() else _BREAKS.sub(" ", sentence))
+    return " ".join([token for token in tokens if token not in _PUNCTUATION])
+
+
+def prepare_ascii(sentence: str) -> str:
+    """The ActivityNet scripts' way: like `prepare_coco`, once all that is not ASCII is blanked."""
+    return prepare_coco(sentence if sentence.isascii() else _NOT_ASCII.sub(" ", sentence))
+
+
+def prepare_letters(paragraph: str) -> str:
+    """The paragraph protocol's way: only the letters a to z are kept."""
+    return " ".join(_ASCII_WORD.findall(paragraph)).lower()
+
+
+def prepare_unicode(sentence: str) -> str:
+    """Words and emoji of any script. Where a script has no spaces, each character is a word."""
+    ignorable, word = _unicode_patterns()
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", sentence).casefold())
+    return " ".join(word.findall(ignorable.sub("", folded)))
+
+
+@cache
+def _unicode_patterns() -> tuple[Any, Any]:
+    import regex
+
+    scripts = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar")
+    unspaced = "".join(rf"\p{{{script}}}" for script in scripts) + "ー"
+    word = rf"[[{unspaced}]--\p{{P}}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{unspaced}]]+|\p{{So}}"
+    # Joiners, soft hyphens and variation selectors; a zero-width space does separate words.
+    ignorable = r"[\p{Default_Ignorable_Code_Point}--\u200b]"
+    return regex.compile(ignorable, regex.V1), regex.compile(word, regex.V1)
+
+
+def needs_unicode(sentences: Iterable[str]) -> str | None:
+    """A sentence that shows the text is not English, or None if the English protocols will do.
+
+    They will not if over 1% of the sentences are a quarter non-ASCII letters, or if a fifth (and
+    at least ten) have any. English with the odd "sauté" or "piñata" passes.
+    """
+    total, touched, erased = 0, [], []
+    for sentence in sentences:
+        total += 1
+        if not sentence.isascii():
+            letters = [c for c in unicodedata.normalize("NFC", sentence) if c.isalpha()]
+            if lost := sum(not letter.isascii() for letter in letters):
+                touched.append(sentence)
+                if 4 * lost > len(letters):
+                    erased.append(sentence)
+    if len(erased) > total / 100:
+        return erased[0]
+    return touched[0] if len(touched) >= max(10, total / 5) else None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
@@ -80,7 +80,9 @@ class Extractor:
             raise result
         return result
 
-    def extract_all(self, videos: Sequence[PathLike]) -> Iterator[tuple[Path, Track | InputError]]:
+    def extract_all(
+        self, videos: Sequence[PathLike]
+    ) -> Generator[tuple[Path, Track | InputError], None, None]:
         """Yield each video's features, or why it has none, in the order in which they finish."""
         progress = tqdm(
             total=len(videos),

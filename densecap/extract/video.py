@@ -1,7 +1,7 @@
 """The frames that are on screen at given times, with as little decoding as the codec allows."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class VideoFile:
             self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
             self._scan(container, stream)
 
-    def frames(self, times: np.ndarray, threads: int = 1) -> Iterator[VideoFrame]:
+    def frames(self, times: np.ndarray, threads: int = 1) -> Generator[VideoFrame, None, None]:
         """Yield the frame on screen at each of the ascending `times`; it may be the same twice."""
         ticks = (times + self._origin) / self._tick + 1e-3
         done = 0

@@ -1,0 +1,40 @@
+"""A video's events as JSON, as subtitles, or as a page with the player and a timeline."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from densecap.errors import InputError
+from densecap.events import Event
+from densecap.subtitles.cues import srt, webvtt
+from densecap.subtitles.page import page
+
+FORMATS = ("json", "vtt", "srt", "html")
+
+
+def render(format: str, events: Sequence[Event], video: Path, output: Path | None = None) -> str:
+    """The text of a file in one of `FORMATS`, with the events in order of time.
+
+    A page finds its video relative to `output`, or to the current folder if there is none.
+    """
+    ordered = sorted(events, key=lambda event: (event.start, event.end))
+    match format:
+        case "json":
+            return _json(ordered, video)
+        case "vtt":
+            return webvtt(ordered)
+        case "srt":
+            return srt(ordered)
+        case "html":
+            return page(ordered, video, output.parent if output else Path())
+    raise InputError(f"there is no format {format!r}: choose one of {', '.join(FORMATS)}")
+
+
+def _json(events: Sequence[Event], video: Path) -> str:
+    """The `results` of a submission file, which `evaluate` and `report` read."""
+    records = [
+        {"timestamp": [float(event.start), float(event.end)], "sentence": event.sentence}
+        | ({} if event.score is None else {"score": float(event.score)})
+        for event in events
+    ]
+    return json.dumps({"results": {video.stem: records}}, indent=2, allow_nan=False) + "\n"

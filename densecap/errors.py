@@ -8,6 +8,12 @@ class InputError(ValueError):
     """A mistake in a user's files or settings. The message names the file, video and cure."""
 
 
+def require(holds: bool, rule: str) -> None:
+    """Refuse a setting that breaks `rule`."""
+    if not holds:
+        raise InputError(rule)
+
+
 def some(names: Collection[str], limit: int = 5) -> str:
     """List the first few names for a message: 'a, b, c and 7 more'."""
     shown = ", ".join(islice(names, limit))

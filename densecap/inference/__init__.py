@@ -1,0 +1,5 @@
+"""Using a trained model."""
+
+from densecap.inference.captioner import DenseCaptioner
+
+__all__ = ["DenseCaptioner"]

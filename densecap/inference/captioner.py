@@ -1,0 +1,156 @@
+"""A trained model, ready to caption video files or stored features."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from tqdm import tqdm
+
+from densecap.data.annotations import read_videos
+from densecap.data.ids import match_ids
+from densecap.data.predictions import read_predictions
+from densecap.data.rows import StoredRows
+from densecap.data.store import FeatureSpec, Track
+from densecap.data.streams import Streams
+from densecap.errors import InputError, some
+from densecap.events import Annotations, Event, Predictions, Video
+from densecap.extract.devices import choose_device
+from densecap.files import PathLike
+from densecap.inference.checkpoint import Checkpoint
+from densecap.inference.predictor import Given, Predictor
+from densecap.inference.windows import merge
+from densecap.models.registry import build, load_plugins
+
+if TYPE_CHECKING:
+    from densecap.extract import Extractor
+
+
+class DenseCaptioner:
+    """`DenseCaptioner.load("best.ckpt").caption("video.mp4")` gives the video's events."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str | None = None) -> None:
+        self.checkpoint, self.device = checkpoint, device
+        checkpoint.model.to(choose_device(device)).eval()
+        self._extractors: dict[Any, list[Extractor]] = {}
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        device: str | None = None,
+        decoding: str | None = None,
+        plugins: Iterable[str] = (),
+        **options: Any,
+    ) -> Self:
+        """Open a checkpoint, on a GPU if there is one.
+
+        `decoding` and its `options` replace those of training: `decoding="beam", beams=5`.
+        """
+        load_plugins(plugins)
+        checkpoint = Checkpoint.read(path)
+        if decoding not in (None, checkpoint.decoding["name"]):
+            checkpoint.decoding = {"name": decoding}
+        checkpoint.decoding |= options
+        build("decoding", checkpoint.decoding)  # refuses wrong options before any slow work
+        return cls(checkpoint, device)
+
+    def predict(
+        self,
+        features: PathLike | Sequence[PathLike],
+        videos: PathLike | Annotations | None = None,
+        events: PathLike | Given | None = None,
+        subset: str = "validation",
+    ) -> Predictions:
+        """Predict from feature files, one a stream. A video with no features gets an empty list.
+
+        `videos` defaults to all in the features; `subset` picks from a `database` file. With
+        `events`, those are captioned; a model with no proposals falls back on those of `videos`.
+        """
+        streams = Streams([features] if isinstance(features, str | os.PathLike) else features)
+        self.checkpoint.fusion.check(streams.specs, streams)
+        if videos is None:
+            videos = dict.fromkeys(streams.stores[0].ids, Video(None))
+        elif isinstance(videos, str | os.PathLike):
+            videos = read_videos(videos, subset)
+        predictor = self._predictor(given_events(self.checkpoint, videos, events))
+        clips = predictor.clips(streams.find(videos, "listed"))
+        rows, found = StoredRows(streams, self.checkpoint.fusion, clips), {}
+        with tqdm(total=len(clips), desc="Predicting", unit="video", leave=False, delay=1) as bar:
+            for batch in predictor.batches(len(clips)):
+                found |= predictor(rows.take(batch), [clips[number] for number in batch])
+                bar.update(len(batch))
+        streams.close()
+        return {name: [] for name in videos} | merge(found)
+
+    def caption(
+        self,
+        video: PathLike,
+        *,
+        extractor: str | Sequence[str] = (),
+        weights: PathLike | Sequence[PathLike] = (),
+        fps: float | None = None,
+    ) -> list[Event]:
+        """The events of a video file, in order of time.
+
+        `extractor` and `fps` say how the training features were made, where the checkpoint does
+        not. `weights` is a file for an extractor that was trained on weights of the user's own.
+        """
+        extractors = self.extractors(extractor=extractor, weights=weights, fps=fps)
+        return self.caption_tracks([each.extract(video) for each in extractors])
+
+    def extractors(
+        self,
+        *,
+        extractor: str | Sequence[str] = (),
+        weights: PathLike | Sequence[PathLike] = (),
+        fps: float | None = None,
+    ) -> list["Extractor"]:
+        """What makes the model's features from a video, one a stream. They are loaded once."""
+        from densecap.inference.extractors import extractors_for
+
+        names = (extractor,) if isinstance(extractor, str) else tuple(extractor)
+        files = (weights,) if isinstance(weights, str | os.PathLike) else tuple(weights)
+        if (key := (names, files, fps)) not in self._extractors:
+            self._predictor(None)  # refuses a model that finds no events before any slow work
+            self._extractors[key] = extractors_for(self.checkpoint.fusion, *key, self.device)
+        return self._extractors[key]
+
+    def caption_tracks(self, tracks: Sequence[Track]) -> list[Event]:
+        """The events of one video from its features in memory. A track must give the duration."""
+        fusion, predictor = self.checkpoint.fusion, self._predictor(None)
+        fusion.check([FeatureSpec(track.values.shape[1]) for track in tracks], "the tracks")
+        duration = max(track.duration or 0 for track in tracks)
+        if not duration:
+            raise InputError("the tracks have no duration: set `duration` on one of them")
+        clips, found = predictor.clips({"": Video(duration)}), {}
+        for batch in predictor.batches(len(clips)):
+            chosen = [clips[number] for number in batch]
+            found |= predictor(torch.stack([fusion(tracks, clip) for clip in chosen]), chosen)
+        return merge(found)[""]
+
+    def _predictor(self, given: Given | None) -> Predictor:
+        if given is None and self.checkpoint.model.proposals is None:
+            raise InputError(
+                "this model captions given events and cannot find them: use `densecap predict` "
+                "with --events, or a model trained with proposals"
+            )
+        return Predictor(self.checkpoint, build("decoding", self.checkpoint.decoding), given)
+
+
+def given_events(
+    checkpoint: Checkpoint, videos: Annotations, events: PathLike | Given | None
+) -> Given | None:
+    """The events to caption under the ids of `videos`, or None if the model is to find them."""
+    if events is None:
+        annotated = {name: video.events for name, video in videos.items() if video.events}
+        return annotated if annotated and checkpoint.model.proposals is None else None
+    if checkpoint.model.captioner is None:
+        raise InputError("this model has no captioner, so it cannot caption given events")
+    listed = read_predictions(events) if isinstance(events, str | os.PathLike) else events
+    if not (matches := match_ids(videos, listed)):
+        raise InputError(
+            f"the given events ({some(listed, 3)}) are for none of the videos ({some(videos, 3)})"
+        )
+    return {name: listed[match] for name, match in matches.items()}

@@ -1,0 +1,41 @@
+"""Rebuilding the extractors that made a model's training features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from densecap.data.fusion import Fusion
+from densecap.errors import InputError
+from densecap.extract import Extractor, extractor_for
+from densecap.files import PathLike
+
+
+def extractors_for(
+    fusion: Fusion,
+    names: Sequence[str],
+    weights: Sequence[PathLike],
+    fps: float | None,
+    device: str | None,
+) -> list[Extractor]:
+    """One extractor a stream. `names` and `fps` fill in what the checkpoint does not record."""
+    specs = fusion.specs
+    for option, values in (("--extractor", names), ("--weights", weights)):
+        if values and len(values) != len(specs):
+            raise InputError(f"the model reads {len(specs)} streams: give {option} once for each")
+    if fps is not None and not fps > 0:
+        raise InputError("--fps must be above 0")
+    if names:
+        specs = [replace(spec, extractor=name) for spec, name in zip(specs, names, strict=True)]
+    if fps:
+        specs = [replace(spec, step=1 / fps) for spec in specs]
+    fusion.check(specs, "--extractor and --fps")
+    if not all(spec.extractor for spec in specs):
+        raise InputError(
+            "the checkpoint does not record what made its training features: name the extractor "
+            "with --extractor (such as clip_b32, clip_l14 or i3d), and its rate with --fps"
+        )
+    extractors = [
+        extractor_for(spec, weights=weights[stream] if weights else None, device=device)
+        for stream, spec in enumerate(specs)
+    ]
+    fusion.check([extractor.spec for extractor in extractors], "the extractor")
+    return extractors

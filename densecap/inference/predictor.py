@@ -1,0 +1,103 @@
+"""A batch of clips in, their events out. Validation and prediction both go through here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from densecap.data.batch import Spans
+from densecap.data.timeline import Clip, whole_clips
+from densecap.events import Annotations, Event
+from densecap.inference.checkpoint import Checkpoint
+from densecap.inference.windows import cut
+from densecap.models import Encoded
+from densecap.models.parts import Decoding
+
+Given = Mapping[str, Sequence[Event]]
+
+
+def split_for(device: torch.device, clips: np.ndarray) -> list[np.ndarray]:
+    """Clip numbers, in batches of a size that suits the device."""
+    size = 512 if device.type == "cuda" else 64
+    return np.split(clips, range(size, len(clips), size))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """With `given` events it only captions. It runs in float32 on whichever device the model is."""
+
+    checkpoint: Checkpoint
+    decoding: Decoding
+    given: Given | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.checkpoint.model.parameters()).device
+
+    def clips(self, videos: Annotations) -> list[Clip]:
+        proposals, clips = self.checkpoint.model.proposals, whole_clips(videos)
+        if self.given is None and proposals is not None and proposals.finds_events:
+            return cut(clips, self.checkpoint.window)
+        return clips
+
+    def batches(self, clips: int) -> list[np.ndarray]:
+        return split_for(self.device, np.arange(clips))
+
+    @torch.inference_mode()
+    def __call__(self, features: Tensor, clips: Sequence[Clip]) -> dict[Clip, list[Event]]:
+        with torch.autocast(self.device.type, enabled=False):
+            video = self.encode(features, clips)
+            if self.given is None:
+                events = self._propose(video, clips)
+            else:
+                events = [list(self.given.get(clip.video, ())) for clip in clips]
+            sentences = iter(self._caption(video, self.spans(clips, events)))
+        return {
+            clip: [replace(event, sentence=next(sentences)) for event in found]
+            for clip, found in zip(clips, events, strict=True)
+        }
+
+    def encode(self, features: Tensor, clips: Sequence[Clip]) -> Encoded:
+        duration = torch.tensor([clip.duration for clip in clips], dtype=torch.float32)
+        return self.checkpoint.model.encode(features.to(self.device), duration.to(self.device))
+
+    def spans(self, clips: Sequence[Clip], events: Sequence[Sequence[Event]]) -> Spans:
+        owners = [number for number, found in enumerate(events) for _ in found]
+        bounds = [sorted(clips[n].fractions(e)) for n, found in enumerate(events) for e in found]
+        return Spans(
+            torch.tensor(owners, dtype=torch.long, device=self.device),
+            torch.tensor(bounds, dtype=torch.float32, device=self.device).view(-1, 2).clamp(0, 1),
+        )
+
+    def _propose(self, video: Encoded, clips: Sequence[Clip]) -> list[list[Event]]:
+        proposals = self.checkpoint.model.proposals
+        assert proposals is not None
+        events = []
+        for clip, *found in zip(
+            clips, *(x.tolist() for x in proposals.propose(video)), strict=True
+        ):
+            kept = [
+                Event(clip.seconds(start), clip.seconds(end), score=round(score, 4))
+                for (start, end), score, real in zip(*found, strict=True)
+                if real
+            ]
+            events.append(sorted(kept, key=lambda event: (event.start, event.end)))
+        return events
+
+    def _caption(self, video: Encoded, spans: Spans) -> list[str]:
+        captioner, count = self.checkpoint.model.captioner, len(spans.video)
+        if captioner is None:
+            return [""] * count
+        sequences = 16384 if self.device.type == "cuda" else 1024
+        size, sentences = max(1, sequences // self.decoding.sequences), []
+        for first in range(0, count, size):
+            present, owners = spans.video[first : first + size].unique(return_inverse=True)
+            tokens = captioner.generate(
+                Encoded(*(part[present] for part in video)),
+                Spans(owners, spans.bounds[first : first + size]),
+                self.decoding,
+            )
+            sentences += map(self.checkpoint.tokenizer.decode, tokens.tolist())
+        return sentences

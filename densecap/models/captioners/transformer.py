@@ -1,0 +1,162 @@
+"""A transformer decoder that attends to its event and, more faintly, to the rest of the video."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from densecap.data.batch import Captions, Layout, Spans
+from densecap.models.layers import (
+    attend,
+    checked_heads,
+    dropped_linear,
+    feed_forward,
+    keys_and_values,
+    normed_linear,
+    self_attend,
+)
+from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
+from densecap.models.registry import register
+from densecap.models.spans import BUMPS, group_by, pool, rows_outside, seconds_code
+
+Memory = tuple[Tensor, Tensor]  # keys and values, each (B, heads, R, head width)
+
+
+class DecoderLayer(nn.Module):
+    """A pre-norm layer over packed tokens, (N, width)."""
+
+    def __init__(self, width: int, heads: int, expansion: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = normed_linear(width, 3 * width)
+        self.merge = dropped_linear(width, width, dropout)
+        self.ask = normed_linear(width, width)
+        self.offer = nn.Linear(width, 2 * width)
+        self.merge_video = dropped_linear(width, width, dropout)
+        self.feed_forward = feed_forward(width, expansion, dropout)
+
+    def memory(self, rows: Tensor) -> Memory:
+        """Keys and values are made once a video, however many events and tokens read them."""
+        return keys_and_values(self.offer(rows), self.heads)
+
+    def forward(
+        self,
+        x: Tensor,
+        look_back: Callable[[Tensor], Tensor],
+        memory: Memory,
+        by_video: Layout,
+        bias: Tensor,
+    ) -> Tensor:
+        x = x + self.merge(look_back(self.project(x)))
+        seen = attend(by_video.spread(self.ask(x)), *memory, bias)
+        x = x + self.merge_video(by_video.pack(seen))
+        return x + self.feed_forward(x)
+
+
+@register("captioner", "transformer")
+class TransformerCaptioner(SequenceCaptioner):
+    """Every token is given the pooled event. Input and output embeddings are tied."""
+
+    slopes: Tensor
+
+    def __init__(
+        self, sizes: Sizes, *, layers: int = 2, heads: int = 4, expansion: int = 2
+    ) -> None:
+        super().__init__(sizes)
+        width = sizes.width
+        self.heads = checked_heads(width, heads)
+        self.words = nn.Linear(width, sizes.vocabulary)
+        nn.init.normal_(self.words.weight, std=0.5 * width**-0.5)
+        self.positions = nn.Parameter(0.1 * torch.randn(sizes.max_tokens, width))
+        self.event = nn.Linear(width + BUMPS + 2, width)
+        self.dropout = nn.Dropout(sizes.dropout)
+        self.layers = nn.ModuleList(
+            DecoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        # From a head that keeps to the event to one that sees the whole video.
+        self.register_buffer("slopes", torch.logspace(2, 0, heads) / sizes.rows, persistent=False)
+
+    def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
+        by_event, by_video = captions.by_event, captions.by_video
+
+        def look_back(projected: Tensor) -> Tensor:
+            return by_event.pack(self_attend(by_event.spread(projected), self.heads, causal=True))
+
+        events = self.describe(video, spans).index_select(0, by_event.group)
+        x = self.embed(captions.inputs) + self.positions.index_select(0, by_event.position) + events
+        x = self.dropout(x)
+        bias = self.bias(by_video.spread(spans.bounds[by_event.group]))
+        for layer in self.decoder_layers:
+            x = layer(x, look_back, layer.memory(video.rows), by_video, bias)
+        return self.words(self.norm(x))
+
+    def start(self, video: Encoded, spans: Spans) -> "TransformerState":
+        return TransformerState(self, video, spans)
+
+    @property
+    def decoder_layers(self) -> list[DecoderLayer]:
+        return [layer for layer in self.layers if isinstance(layer, DecoderLayer)]
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return nn.functional.embedding(tokens, self.words.weight) * self.sizes.width**0.5
+
+    def describe(self, video: Encoded, spans: Spans) -> Tensor:
+        """(E, width): what each event shows, where it is and how long it lasts."""
+        seconds = spans.bounds.diff()[:, 0] * video.duration[spans.video]
+        parts = [pool(video.rows, spans), seconds_code(seconds), spans.bounds]
+        return self.event(torch.cat(parts, -1))
+
+    def bias(self, bounds: Tensor) -> Tensor:
+        """(B, heads, n, R) attention bias for (B, n, 2) spans: 0 inside, falling off outside."""
+        distance = rows_outside(bounds, self.sizes.rows)[:, None]
+        # Bounded, because exponentials that underflow are slow on CPUs.
+        return (distance * -self.slopes[:, None, None]).clamp_(min=-20)
+
+
+class TransformerState:
+    """Sequences being decoded, with a preallocated cache of their keys and values."""
+
+    def __init__(self, captioner: TransformerCaptioner, video: Encoded, spans: Spans) -> None:
+        self.captioner, self.spans, self.length = captioner, spans, 0
+        self.events = captioner.describe(video, spans)
+        self.memories = [layer.memory(video.rows) for layer in captioner.decoder_layers]
+        self.cache = self._new_cache()
+        self._arrange()
+
+    def step(self, tokens: Tensor) -> Tensor:
+        captioner = self.captioner
+        x = captioner.embed(tokens) + captioner.positions[self.length] + self.events
+        self.length += 1
+        for layer, memory, cache in zip(captioner.layers, self.memories, self.cache, strict=True):
+            x = layer(x, partial(self._look_back, cache), memory, self.by_video, self.bias)
+        return captioner.words(captioner.norm(x))
+
+    def select(self, index: Tensor) -> None:
+        self.spans = Spans(self.spans.video[index], self.spans.bounds[index])
+        self.events = self.events[index]
+        written, self.cache = self.cache[:, :, : self.length], self._new_cache()
+        self.cache[:, :, : self.length] = written.index_select(3, index)
+        self._arrange()
+
+    def _new_cache(self) -> Tensor:
+        """(layers, 2, tokens, S, width). Tokens come first, so unused ones are never touched."""
+        tokens = self.captioner.sizes.max_tokens
+        return self.events.new_empty(len(self.memories), 2, tokens, *self.events.shape)
+
+    def _arrange(self) -> None:
+        """Line the sequences up by video, and forget the videos that have none left."""
+        present, video = self.spans.video.unique_consecutive(return_inverse=True)
+        if len(present) < len(self.memories[0][0]):
+            self.memories = [(key[present], value[present]) for key, value in self.memories]
+        self.spans = Spans(video, self.spans.bounds)
+        self.by_video = group_by(video, len(present))
+        self.bias = self.captioner.bias(self.by_video.spread(self.spans.bounds))
+
+    def _look_back(self, cache: Tensor, projected: Tensor) -> Tensor:
+        query, cache[0, self.length - 1], cache[1, self.length - 1] = projected.chunk(3, -1)
+        written = cache[:, : self.length]
+        key, value = rearrange(written, "k t s (h d) -> k s h t d", h=self.captioner.heads)
+        return attend(query[:, None], key, value)[:, 0]

@@ -1,0 +1,68 @@
+"""Transformer pieces shared by encoders, proposal modules and captioners."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from densecap.errors import require
+
+
+def checked_heads(width: int, heads: int) -> int:
+    require(heads > 0 and width % heads == 0, f"model.width={width} must divide into {heads} heads")
+    return heads
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Attention of (B, n, width) queries over (B, heads, m, head width) keys and values."""
+    query = rearrange(query, "b n (h d) -> b h n d", h=key.shape[1])
+    mixed = F.scaled_dot_product_attention(query, key, value, bias)
+    return rearrange(mixed, "b h n d -> b n (h d)")
+
+
+def self_attend(projected: Tensor, heads: int, causal: bool = False) -> Tensor:
+    """Attention within each sequence, from its (B, n, 3 * width) queries, keys and values."""
+    query, key, value = rearrange(projected, "b n (k h d) -> k b h n d", k=3, h=heads)
+    mixed = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
+    return rearrange(mixed, "b h n d -> b n (h d)")
+
+
+def keys_and_values(projected: Tensor, heads: int) -> tuple[Tensor, Tensor]:
+    key, value = rearrange(projected, "b m (k h d) -> k b h m d", k=2, h=heads)
+    return key, value
+
+
+def normed_linear(width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
+
+
+def dropped_linear(inputs: int, width: int, dropout: float) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.Dropout(dropout))
+
+
+def feed_forward(width: int, expansion: int, dropout: float) -> nn.Sequential:
+    hidden = width * expansion
+    return nn.Sequential(
+        normed_linear(width, hidden), nn.ReLU(inplace=True), dropped_linear(hidden, width, dropout)
+    )
+
+
+def position_code(fractions: Tensor, frequencies: int) -> Tensor:
+    """(..., 2 * frequencies) sines and cosines of positions from 0 to 1."""
+    angles = fractions[..., None] * torch.logspace(0, 2, frequencies, device=fractions.device)
+    return torch.cat([angles.sin(), angles.cos()], -1)
+
+
+class EncoderLayer(nn.Module):
+    """A pre-norm transformer layer over (B, n, width)."""
+
+    def __init__(self, width: int, heads: int, expansion: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = checked_heads(width, heads)
+        self.project = normed_linear(width, 3 * width)
+        self.merge = dropped_linear(width, width, dropout)
+        self.feed_forward = feed_forward(width, expansion, dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.merge(self_attend(self.project(x), self.heads))
+        return x + self.feed_forward(x)

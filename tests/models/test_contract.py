@@ -1,0 +1,142 @@
+"""What every registered part must do. A new part is tested here by being registered."""
+
+from functools import cache
+
+import pytest
+import tiny
+import torch
+
+from densecap.data.batch import Spans
+from densecap.data.fusion import Fusion
+from densecap.data.packing import Shape
+from densecap.data.store import FeatureSpec
+from densecap.data.tokenizer import PAD
+from densecap.inference.checkpoint import Checkpoint
+from densecap.inference.predictor import Predictor
+from densecap.models import SequenceCaptioner
+from densecap.models.registry import PARTS, build
+from densecap.models.spans import tiou
+
+MODELS = [
+    ("grid", "transformer"),
+    *((name, "none") for name in PARTS["proposals"] if name not in ("given", "whole")),
+    *(("given", name) for name in PARTS["captioner"] if name != "none"),
+    ("whole", "transformer"),
+]
+CLIPS = list(tiny.CLIPS)
+GIVEN = {clip.video: events for clip, events in tiny.CLIPS.items()}
+
+
+@cache
+def fitted(parts):
+    model, batch = tiny.model(*parts), tiny.batch()
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-3, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, total_iters=150)
+    for _ in range(150):
+        optimizer.zero_grad()
+        sum(model(batch).values()).backward()
+        optimizer.step()
+        schedule.step()
+    zeros = torch.zeros(tiny.FEATURES)
+    fusion = Fusion([FeatureSpec(tiny.FEATURES)], tiny.ROWS, zeros, zeros + 1)
+    return Checkpoint(model.eval(), tiny.TOKENIZER, fusion, {"name": "greedy"}, 60.0, {})
+
+
+def predict(checkpoint, numbers=(0, 1, 2), decoding="greedy", given=None):
+    given = GIVEN if checkpoint.model.proposals is None else given
+    predictor = Predictor(checkpoint, build("decoding", {"name": decoding}), given)
+    return predictor(tiny.batch(numbers).features, [CLIPS[number] for number in numbers])
+
+
+@pytest.fixture(params=MODELS, ids="+".join)
+def parts(request):
+    return request.param
+
+
+def test_padding_changes_neither_loss_nor_gradient(parts):
+    padded = tiny.batch(shape=Shape(events=24, tokens=256, event_tokens=12, video_tokens=128))
+    assert len(padded.captions.inputs) > len(tiny.batch().captions.inputs)
+    junk = torch.rand_like(padded.truth.bounds).sort().values
+    bounds = torch.where(padded.truth.mask[..., None], padded.truth.bounds, junk)
+    outcomes = []
+    for batch in (tiny.batch(), padded._replace(truth=padded.truth._replace(bounds=bounds))):
+        model = tiny.model(*parts)
+        losses = model(batch)
+        sum(losses.values()).backward()
+        outcomes.append((losses, [w.grad for w in model.parameters() if w.grad is not None]))
+    torch.testing.assert_close(*outcomes, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("decoding", PARTS["decoding"])
+def test_batched_equals_single(parts, decoding):
+    together = predict(fitted(parts), decoding=decoding)
+    for number, clip in enumerate(CLIPS):
+        alone = predict(fitted(parts), [number], decoding)[clip]
+        assert [e.sentence for e in alone] == [e.sentence for e in together[clip]]
+        times = [
+            [time for e in events for time in (e.start, e.end)]
+            for events in (alone, together[clip])
+        ]
+        assert times[0] == pytest.approx(times[1], abs=2e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in PARTS["captioner"] if name != "none"])
+@torch.no_grad()
+def test_cached_decoding_equals_uncached(name):
+    model, batch = tiny.model("given", name).eval(), tiny.batch()
+    if not isinstance(model.captioner, SequenceCaptioner):
+        pytest.skip("it does not write a word at a time")
+    video, by_event = model.encode(batch.features, batch.duration), batch.captions.by_event
+    expected = by_event.spread(model.captioner.logits(video, batch.spans, batch.captions))
+    inputs = by_event.spread(batch.captions.inputs)
+    state = model.captioner.start(video, Spans(*(part[:6] for part in batch.spans)))
+    events = torch.arange(6)
+    # Sequences are repeated, then dropped, whole videos with them.
+    changes = {1: [0, 1, 2, 2, 3, 4, 5, 5], 3: [1, 2, 3, 6], 5: [1, 2]}
+    for position in range(inputs.shape[1]):
+        if position in changes:
+            state.select(torch.tensor(changes[position]))
+            events = events[changes[position]]
+        real = inputs[events, position] != PAD
+        logits = state.step(inputs[events, position])
+        assert real.any()
+        torch.testing.assert_close(
+            logits[real], expected[events, position][real], atol=1e-4, rtol=0
+        )
+
+
+def test_it_overfits_a_few_videos(parts):
+    proposals, captioner = parts
+    if proposals not in ("given", "whole"):
+        for clip, found in predict(fitted(parts)).items():
+            spans = [
+                torch.tensor([[e.start, e.end] for e in es]) for es in (found, tiny.CLIPS[clip])
+            ]
+            assert len(found) == len(tiny.CLIPS[clip])
+            assert tiou(*spans).diagonal().min() > 0.7
+    if captioner != "none":
+        for decoding in PARTS["decoding"]:
+            for clip, found in predict(fitted(parts), decoding=decoding, given=GIVEN).items():
+                assert [e.sentence for e in found] == [e.sentence for e in tiny.CLIPS[clip]]
+
+
+def test_it_reloads(parts, tmp_path):
+    fitted(parts).save(tmp_path / "model.ckpt")
+    assert predict(Checkpoint.read(tmp_path / "model.ckpt")) == predict(fitted(parts))
+
+
+def test_a_blind_model_ignores_its_features(parts):
+    batch = tiny.batch()
+    other = batch._replace(features=batch.features.flip(0))
+    blind, seeing = tiny.model(*parts, blind=True), tiny.model(*parts)
+    assert blind(batch) == blind(other)
+    assert seeing(batch) != seeing(other)
+
+
+def test_it_trains_in_bfloat16(parts):
+    model, batch = tiny.model(*parts), tiny.batch(crop=0.3, jitter=0.1)
+    exact = sum(model(batch).values())
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = sum(model(batch).values())
+    loss.backward()
+    assert loss.item() == pytest.approx(exact.item(), rel=0.03)

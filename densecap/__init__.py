@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from densecap.events import Event
     from densecap.inference import DenseCaptioner
     from densecap.metrics import evaluate
+    from densecap.training.run import train
 
 __version__ = "0.1.0"
-__all__ = ["DenseCaptioner", "Event", "InputError", "evaluate"]
+__all__ = ["DenseCaptioner", "Event", "InputError", "evaluate", "train"]
 
 # Imported on first use, so that scoring and `densecap --help` never wait for torch.
 _MODULES = {
@@ -18,6 +19,7 @@ _MODULES = {
     "Event": "densecap.events",
     "InputError": "densecap.errors",
     "evaluate": "densecap.metrics",
+    "train": "densecap.training.run",
 }
 
 

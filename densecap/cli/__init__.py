@@ -6,6 +6,7 @@ exit status or None. Only the chosen one is imported, and it imports heavy libra
 
 import argparse
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,6 +34,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"densecap.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+            if command.get_default("decoding") is not None:
+                # Set aside first: argparse would take them for more of --features or VIDEO.
+                settings = [word for word in argv if re.match(r"decoding(\.\w+)?=", word)]
+                command.set_defaults(decoding=settings)
+                argv = [word for word in argv if word not in settings]
     return parser.parse_args(argv)
 
 

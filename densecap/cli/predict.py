@@ -1,0 +1,30 @@
+"""`densecap predict`."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from densecap.cli.model_options import add_model_options, load_model, refuse_overwriting
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument("--features", type=Path, nargs="+", required=True, help="one a stream")
+    parser.add_argument(
+        "--videos", type=Path, help="annotations, or ids alone (default: all in the features)"
+    )
+    parser.add_argument("--split", default="validation", help="of a `database` file")
+    parser.add_argument("--events", type=Path, help="caption these events instead of finding them")
+    parser.add_argument("--output", type=Path, required=True, help="the submission file to write")
+
+
+def run(args: argparse.Namespace) -> None:
+    from densecap.data.predictions import write_predictions
+
+    refuse_overwriting([args.output], [args.checkpoint, args.videos, args.events, *args.features])
+    predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
+    write_predictions(args.output, predictions)
+    events = sum(map(len, predictions.values()))
+    log.info(f"Wrote {events:,} events of {len(predictions):,} videos to {args.output}")

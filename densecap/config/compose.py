@@ -1,0 +1,139 @@
+"""Experiments and overrides to a checked Config, with Hydra.
+
+Every node is structured, so a mistyped key is an error in a YAML file as on the command line.
+"""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import field, make_dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
+from omegaconf import MISSING, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pytorch_lightning import Trainer
+
+from densecap.config.overrides import quoted, value_of
+from densecap.config.schema import TRAINER_DEFAULTS, Config, Features, TextFeatures
+from densecap.errors import InputError
+from densecap.models.registry import PARTS, Kind, load_plugins, options
+
+DEFAULT_PARTS = {
+    "encoder": "transformer",
+    "proposals": "grid",
+    "captioner": "transformer",
+    "decoding": "consensus",
+    "features": "clip_l14",
+}
+# The run supplies these to the Trainer itself.
+_RESERVED = {"logger", "callbacks", "plugins", "default_root_dir", "enable_checkpointing"}
+
+
+def compose(overrides: Sequence[str]) -> Config:
+    """Build the config that `densecap train` would for these arguments."""
+    overrides = [quoted(override) for override in overrides]
+    with explained():
+        experiments = _store_experiments(value_of("experiment", overrides))
+        chosen = experiments.get(value_of("experiment", overrides), {})
+        load_plugins(as_list(value_of("plugins", overrides) or chosen.get("plugins")))
+        _store_schema()
+        with hydra.initialize(version_base="1.3", config_path=None):
+            composed = hydra.compose("densecap", overrides)
+        return _checked(OmegaConf.to_container(composed, resolve=True))
+
+
+def load(path: Path, overrides: Sequence[str] = ()) -> Config:
+    """A run's config.yaml, with further `trainer.*` overrides."""
+    with explained():
+        saved = yaml.safe_load(path.read_text(encoding="utf-8"))
+        changes = OmegaConf.from_dotlist(list(overrides)).get("trainer", {})
+        trainer = OmegaConf.merge(_trainer_schema(), saved["trainer"], changes)
+        config = _checked({**saved, "trainer": OmegaConf.to_container(trainer)})
+    load_plugins(config.plugins)
+    return config
+
+
+def as_list(value: Any) -> list[str]:
+    """A setting that takes one path or several, as a list."""
+    return [] if value is None else list(map(str, value if isinstance(value, list) else [value]))
+
+
+def part_schema(kind: Kind, name: str) -> type:
+    """A dataclass of the part's name and options."""
+    fields = [
+        (
+            option.name,
+            Any if option.annotation is option.empty else option.annotation,
+            field(default=MISSING if option.default is option.empty else option.default),
+        )
+        for option in options(PARTS[kind][name])
+    ]
+    return make_dataclass(f"{kind}={name}", [("name", str, field(default=name)), *fields])
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn Hydra's and OmegaConf's errors into one message."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        text = str(error).split("Config search path")[0].split("To append to your config")[0]
+        noise = ("object_type", "reference_type")
+        lines = [line.strip() for line in text.splitlines() if not line.strip().startswith(noise)]
+        raise InputError(" ".join(filter(None, lines))) from error
+
+
+def _checked(settings: Any) -> Config:
+    settings["trainer"] = {k: v for k, v in settings["trainer"].items() if v is not None}
+    config = OmegaConf.to_object(OmegaConf.merge(Config, settings))
+    assert isinstance(config, Config)
+    return config
+
+
+def _trainer_schema() -> type:
+    names = [name for name in inspect.signature(Trainer).parameters if name not in _RESERVED]
+    fields = [(name, Any, field(default=TRAINER_DEFAULTS.get(name))) for name in names]
+    return make_dataclass("trainer", fields)
+
+
+def _store_schema() -> None:
+    store = ConfigStore.instance()
+    for kind, parts in PARTS.items():
+        for name in parts:
+            store.store(name, part_schema(kind, name), group=kind)
+    for name in ("clip_l14", "i3d", "tsp", "tsn"):
+        store.store(name, Features(name), group="features")
+    store.store("clip_text", TextFeatures, group="features")
+    store.store("lightning", _trainer_schema(), group="trainer")
+    store.store("densecap_schema", Config)
+    groups = {**DEFAULT_PARTS, "trainer": "lightning", "experiment": None}
+    defaults = ["densecap_schema", *({group: name} for group, name in groups.items()), "_self_"]
+    store.store("densecap", {"defaults": defaults})
+
+
+def _store_experiments(chosen: str | None) -> dict[str | None, Any]:
+    """Offer Hydra the package's experiments and those in ./experiments."""
+    package = Path(__file__).parents[1]
+    # A wheel has them inside the package, and a checkout beside it.
+    shipped = package / "experiments"
+    folders = shipped if shipped.is_dir() else package.parent / "experiments", Path("experiments")
+    paths = {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+    if chosen is not None and chosen not in paths:
+        raise InputError(
+            f"there is no experiment called {chosen!r}: choose one of {', '.join(paths)}, "
+            f"or write experiments/{chosen}.yaml in this folder"
+        )
+    experiments: dict[str | None, Any] = {}
+    for name, path in paths.items():
+        with path.open(encoding="utf-8-sig") as file:
+            settings = OmegaConf.to_container(OmegaConf.load(file))
+        if not isinstance(settings, dict):
+            raise InputError(f"{path}: an experiment is a mapping of settings")
+        experiments[name] = {"name": name, **settings}
+        ConfigStore.instance().store(name, experiments[name], "experiment", "_global_")
+    return experiments

@@ -1,0 +1,106 @@
+"""Every setting, with its type and default. docs/configuration.md describes them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from densecap.errors import require
+
+
+@dataclass
+class Data:
+    root: str = "data"
+    dataset: str | None = None
+    train: str | None = None
+    val: Any = None  # a path or a list of paths
+    features: Any = None  # likewise
+    events: str | None = None
+    exclude: list[str] = field(default_factory=list)
+    holdout: float = 0.0
+    rows: int = 100
+    vocabulary: int = 5000
+    batch_size: int = 16
+    crop: float = 0.3
+    jitter: float = 0.1
+    memory_gb: float = 4.0
+    workers: int = 2
+
+    def __post_init__(self) -> None:
+        for name in ("rows", "vocabulary", "batch_size"):
+            require(getattr(self, name) >= 1, f"data.{name} must be at least 1")
+        for name in ("holdout", "crop", "jitter"):
+            require(0 <= getattr(self, name) < 1, f"data.{name} is a share, from 0 to under 1")
+        require(self.workers >= 0, "data.workers cannot be negative")
+
+
+@dataclass
+class Features:
+    """One of a named dataset's published feature sets."""
+
+    name: str = "clip_l14"
+
+
+@dataclass
+class TextFeatures:
+    """CLIP embeddings of the training captions, standing in for frames."""
+
+    name: str = "clip_text"
+    extractor: str = "clip_b32"
+    noise: float = 1.0
+    temperature: float = 0.01
+
+
+@dataclass
+class Model:
+    width: int = 128
+    dropout: float = 0.1
+    compile: bool | None = None  # None: on CUDA devices
+
+    def __post_init__(self) -> None:
+        require(self.width >= 1, "model.width must be at least 1")
+        require(0 <= self.dropout < 1, "model.dropout is a share, from 0 to under 1")
+
+
+@dataclass
+class Optimizer:
+    lr: float = 2e-3
+    weight_decay: float = 0.1
+    warmup: float = 0.05
+    proposal_weight: float = 0.3
+
+    def __post_init__(self) -> None:
+        require(min(vars(self).values()) >= 0, "optimizer settings cannot be negative")
+
+
+@dataclass
+class Config:
+    name: str = "custom"
+    seed: int = 0
+    output_dir: str | None = None
+    resume: str | None = None
+    init_from: str | None = None
+    blind: bool = False
+    protocol: str | None = None
+    logger: str = "wandb"
+    group: str | None = None
+    plugins: list[str] = field(default_factory=list)
+    data: Data = field(default_factory=Data)
+    model: Model = field(default_factory=Model)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    # The keys of these are known only once parts are registered and Lightning is imported.
+    features: Any = None
+    encoder: Any = None
+    proposals: Any = None
+    captioner: Any = None
+    decoding: Any = None
+    trainer: Any = None
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
+
+
+TRAINER_DEFAULTS = {
+    "max_epochs": 15,
+    "devices": 1,
+    "gradient_clip_val": 1.0,
+    "log_every_n_steps": 20,
+}

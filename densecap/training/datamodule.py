@@ -1,0 +1,98 @@
+"""The LightningDataModule that every task shares."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule, Trainer
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from densecap.config.schema import Config
+from densecap.data.batch import Batch
+from densecap.data.batches import Batches, Schedule
+from densecap.data.rows import StoredRows
+from densecap.inference.predictor import split_for
+
+log = logging.getLogger(__name__)
+
+_EPOCHS_TO_PLAN = 100
+
+
+@dataclass(frozen=True)
+class ValidationBatches(Dataset[tuple[Tensor, list[int]]]):
+    """The features of some validation clips, with their numbers."""
+
+    rows: StoredRows
+
+    def __getitem__(self, clips: np.ndarray) -> tuple[Tensor, list[int]]:
+        return self.rows.take(clips), clips.tolist()
+
+
+class DenseDataModule(LightningDataModule):
+    """Holds the features on the device if they fit in `data.memory_gb`, and else streams them."""
+
+    trainer: Trainer
+
+    def __init__(self, config: Config, batches: Batches, validation: StoredRows | None) -> None:
+        super().__init__()
+        self.config, self.batches, self.validation = config, batches, validation
+        self.stored = [rows for rows in (batches.rows, validation) if isinstance(rows, StoredRows)]
+        size = sum(rows.gigabytes for rows in self.stored)
+        self.streaming = size > config.data.memory_gb
+        if self.streaming:
+            log.info(f"Streaming the features: their {size:.1f} GB are over data.memory_gb.")
+        for rows in self.stored:
+            rows.scan(hold=not self.streaming)
+
+    def in_order(self) -> Iterator[Batch]:
+        """Every training clip once, unaugmented."""
+        clips, size = len(self.batches.examples.duration), self.config.data.batch_size
+        plain = Batches(self.batches.examples, self.batches.rows)
+        for numbers in np.split(np.arange(clips), range(size, clips, size)):
+            yield plain[(self.config.seed,), numbers]
+
+    def train_dataloader(self) -> DataLoader:
+        trainer, batches = self.trainer, self.batches
+        for rows in self.stored:
+            rows.move_to(trainer.strategy.root_device)
+        schedule = Schedule(
+            len(batches.examples.duration),
+            self.config.data.batch_size,
+            self.config.seed,
+            trainer.global_rank,
+            trainer.world_size,
+            trainer.current_epoch,
+        )
+        if compiles(self.config, trainer.strategy.root_device):
+            limit = trainer.max_epochs or -1
+            epochs = range(limit if 0 < limit < _EPOCHS_TO_PLAN else _EPOCHS_TO_PLAN)
+            batches = batches.in_one_shape(key for epoch in epochs for key in schedule.keys(epoch))
+        return self._loader(batches, schedule)
+
+    def val_dataloader(self) -> DataLoader | list:
+        if self.validation is None:
+            return []
+        # Every process takes the same number of batches; a clip predicted twice is scored once.
+        clips, processes = len(self.validation.clips), self.trainer.world_size
+        shares = np.resize(np.arange(clips), (processes, math.ceil(clips / processes)))
+        keys = split_for(self.trainer.strategy.root_device, shares[self.trainer.global_rank])
+        return self._loader(ValidationBatches(self.validation), keys)
+
+    def _loader(self, dataset: Dataset, keys: Sampler | list[np.ndarray]) -> DataLoader:
+        workers = self.config.data.workers if self.streaming else 0
+        return DataLoader(
+            dataset,
+            batch_size=None,
+            sampler=keys,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=self.streaming and self.trainer.strategy.root_device.type == "cuda",
+        )
+
+
+def compiles(config: Config, device: torch.device) -> bool:
+    return device.type == "cuda" if config.model.compile is None else config.model.compile

@@ -1,0 +1,140 @@
+"""The LightningModule that every task shares."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+
+from densecap.config.schema import Config
+from densecap.data.batch import Batch
+from densecap.data.timeline import Clip
+from densecap.errors import InputError
+from densecap.events import Event, Predictions
+from densecap.inference.checkpoint import KEY
+from densecap.inference.predictor import Predictor
+from densecap.inference.windows import merge
+from densecap.training.datamodule import compiles
+
+Scores = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The outcome of the latest validation, for callbacks. Only the first process has it."""
+
+    predictions: Predictions
+    scores: Scores
+
+
+class DenseModule(LightningModule):
+    """Trains `predictor`'s model. Validation predicts `clips` and hands the events to `score`."""
+
+    def __init__(
+        self,
+        config: Config,
+        predictor: Predictor,
+        clips: Sequence[Clip],
+        score: Callable[[Predictions], Validation],
+    ) -> None:
+        super().__init__()
+        self.config, self.predictor, self.clips, self.score = config, predictor, clips, score
+        self.model = predictor.checkpoint.model
+        self.losses: Callable[[Batch], dict[str, Tensor]] = self.model.__call__
+        self.validation: Validation | None = None
+        self._found: dict[Clip, list[Event]] = {}
+        self._restart_log()
+
+    def on_fit_start(self) -> None:
+        if compiles(self.config, self.device):
+            # A CUDA graph's next replay would overwrite gradients that are being accumulated.
+            graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
+            mode = "reduce-overhead" if graphs else "default"
+            self.losses = torch.compile(self.model.forward, mode=mode, dynamic=False)
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout then depends on nothing before this epoch, so a resumed run repeats it exactly.
+        torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))
+        self._restart_log()
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        losses = self.losses(batch)
+        weights = {"proposals": self.config.optimizer.proposal_weight}
+        total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
+        self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
+        self._steps += 1
+        if self._steps == self.trainer.log_every_n_steps or self.trainer.is_last_batch:
+            self._log_training(["total", *losses], len(batch.duration))
+        return total
+
+    def validation_step(self, batch: tuple[Tensor, list[int]], index: int) -> None:
+        features, numbers = batch
+        self._found |= self.predictor(features, [self.clips[number] for number in numbers])
+
+    def on_validation_epoch_end(self) -> None:
+        shares, self._found = [self._found] * self.trainer.world_size, {}
+        if len(shares) > 1:
+            torch.distributed.all_gather_object(shares, shares[0])
+        if self.trainer.is_global_zero and not self.trainer.sanity_checking:
+            found = {clip: events for share in shares for clip, events in share.items()}
+            self.validation = self.score(merge(found))
+            scores = self.validation.scores
+            self._record({f"val/{k}": v for k, v in scores.items() if isinstance(v, float)})
+
+    def configure_optimizers(self) -> Any:
+        settings, weights = self.config.optimizer, list(self.model.parameters())
+        optimizer = torch.optim.AdamW(
+            [
+                {
+                    "params": [w for w in weights if w.ndim > 1],
+                    "weight_decay": settings.weight_decay,
+                },
+                {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=settings.lr,
+            betas=(0.9, 0.98),
+            fused=self.device.type in ("cpu", "cuda"),
+        )
+        steps = max(1, self.trainer.estimated_stepping_batches)
+        if math.isinf(steps):
+            raise InputError("the learning rate falls to 0 at the end: set trainer.max_epochs")
+
+        def rate(step: int) -> float:
+            return min(1, (step + 1) / (settings.warmup * steps + 1)) * max(0, 1 - step / steps)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[KEY] = self.predictor.checkpoint.contents()
+
+    def _restart_log(self) -> None:
+        self._totals: Tensor | float = 0.0
+        self._steps, self._since = 0, time.perf_counter()
+
+    def _log_training(self, names: list[str], videos: int) -> None:
+        """The only place where a training step waits for the device."""
+        means = (self.trainer.strategy.reduce(self._totals) / self._steps).tolist()
+        if not math.isfinite(means[0]):
+            raise InputError(
+                f"the loss became {means[0]} in epoch {self.current_epoch + 1}, so training has "
+                "stopped. Saved checkpoints are intact; try a lower optimizer.lr"
+            )
+        videos *= self._steps * self.trainer.world_size
+        self._record(
+            {
+                **{f"loss/{name}": mean for name, mean in zip(names, means, strict=True)},
+                "lr": self.trainer.optimizers[0].param_groups[0]["lr"],
+                "videos_per_second": videos / (time.perf_counter() - self._since),
+            }
+        )
+        self.trainer.progress_bar_metrics["loss"] = means[0]
+        self._restart_log()
+
+    def _record(self, values: dict[str, float]) -> None:
+        for logger in self.loggers:
+            logger.log_metrics({"epoch": self.current_epoch + 1, **values}, self.global_step)

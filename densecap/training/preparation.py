@@ -1,0 +1,117 @@
+"""From a config and its splits to an untrained model and its training batches."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from densecap.config.schema import Config
+from densecap.data.batches import Batches, Examples
+from densecap.data.fusion import Fusion, align
+from densecap.data.rows import Rows, StoredRows
+from densecap.data.streams import Streams
+from densecap.data.timeline import Clip, whole_clips
+from densecap.data.tokenizer import UNKNOWN, Tokenizer
+from densecap.errors import require
+from densecap.events import Annotations, Event
+from densecap.inference.checkpoint import Checkpoint
+from densecap.models import DenseModel, Sizes
+from densecap.models.registry import PARTS, build
+from densecap.training.splits import Splits
+from densecap.training.transfer import copy_weights, extend_vocabulary
+
+log = logging.getLogger(__name__)
+
+_CLIPS_FOR_STATISTICS = 500
+
+
+def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[Checkpoint, Batches]:
+    """Every size and statistic comes from the training videos, or from the `start`ing model."""
+    data = config.data
+    require(
+        config.captioner["name"] != "none" or config.proposals["name"] not in ("given", "whole"),
+        "there is nothing to train: choose a captioner or a proposal module",
+    )
+    build("decoding", config.decoding)  # refuses wrong options before any slow work
+    finds_events = getattr(PARTS["proposals"][config.proposals["name"]], "finds_events", True)
+    clips = _whole_videos(splits.train) if finds_events else _one_clip_a_span(splits.train)
+    sentences = [event.sentence for events in clips.values() for event in events]
+    tokenizer = Tokenizer.build(sentences, data.vocabulary)
+    if start:
+        tokenizer = extend_vocabulary(start.tokenizer, tokenizer)
+    examples = Examples.of(clips, tokenizer)
+    fusion, rows = _features(config, splits.streams, clips, start)
+
+    sizes = Sizes(
+        rows=data.rows,
+        width=config.model.width,
+        dropout=config.model.dropout,
+        feature_width=len(fusion.mean),
+        vocabulary=len(tokenizer.words),
+        max_tokens=int(examples.lengths.max()),
+        max_events=examples.lengths.shape[1],
+        mean_events=len(sentences) / len(clips),
+        captions=len(sentences),
+    )
+    parts = {kind: getattr(config, kind) for kind in ("encoder", "proposals", "captioner")}
+    model = DenseModel(sizes, **parts, blind=config.blind)
+    if start:
+        copy_weights(start.model, model)
+    if model.captioner is not None:
+        model.captioner.rarity.copy_(examples.rarity(tokenizer))
+    _describe(examples, model)
+
+    window = float(np.quantile(examples.duration, 0.99))
+    checkpoint = Checkpoint(model, tokenizer, fusion, config.decoding, window, asdict(config))
+    return checkpoint, Batches(examples, rows, data.crop if finds_events else 0, data.jitter)
+
+
+def _whole_videos(videos: Annotations) -> dict[Clip, Sequence[Event]]:
+    return {clip: videos[clip.video].events for clip in whole_clips(videos)}
+
+
+def _one_clip_a_span(videos: Annotations) -> dict[Clip, Sequence[Event]]:
+    clips: dict[Clip, list[Event]] = {}
+    for whole in whole_clips(videos):
+        for event in videos[whole.video].events:
+            clip = Clip(whole.video, whole.video_duration, event.start, event.end)
+            clips.setdefault(clip, []).append(event)
+    return dict(clips)
+
+
+def _features(
+    config: Config,
+    streams: Streams | None,
+    clips: dict[Clip, Sequence[Event]],
+    start: Checkpoint | None,
+) -> tuple[Fusion, Rows]:
+    rows = config.data.rows
+    if config.features["name"] == "clip_text":
+        from densecap.training.text_only import text_features
+
+        return text_features(clips, rows, config.features)
+    assert streams is not None
+    if start and not start.fusion.difference(streams.specs):
+        fusion = Fusion(streams.specs, rows, start.fusion.mean, start.fusion.scale)
+        if start.fusion.projection is None:
+            return fusion, StoredRows(streams, fusion, list(clips))
+    elif start:
+        log.warning(f"Fine-tuning on other features: {start.fusion.difference(streams.specs)}")
+    sample = list(clips)[:: max(1, len(clips) // _CLIPS_FOR_STATISTICS)]
+    samples = (align(streams.read(clip.video), clip, rows) for clip in sample)
+    fusion = Fusion.fit(streams.specs, rows, samples)
+    return fusion, StoredRows(streams, fusion, list(clips))
+
+
+def _describe(examples: Examples, model: DenseModel) -> None:
+    sizes = model.sizes
+    lengths = np.diff(examples.bounds[examples.lengths > 0]) * sizes.rows
+    log.info(
+        f"Training on {len(examples.duration):,} videos with {sizes.captions:,} events (at most "
+        f"{sizes.max_events} a video and {sizes.max_tokens} tokens a caption).\n"
+        f"{(lengths < 0.999).sum():,} events are too short for data.rows={sizes.rows}: they last "
+        f"less than one row.\nVocabulary: {sizes.vocabulary:,} tokens, which cover "
+        f"{(examples.tokens != UNKNOWN).mean():.1%} of the captions. "
+        f"Model: {sum(weight.numel() for weight in model.parameters()):,} parameters."
+    )

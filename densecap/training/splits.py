@@ -1,0 +1,126 @@
+"""Which videos a run trains on, selects its checkpoint on, and reports on."""
+
+import logging
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from densecap.config.compose import as_list
+from densecap.config.schema import Config
+from densecap.data.annotations import read_annotations
+from densecap.data.demo import demo_files
+from densecap.data.ids import match_ids
+from densecap.data.repair import repair
+from densecap.data.streams import Streams
+from densecap.errors import InputError, require, some
+from densecap.events import Annotations
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`train` is repaired and has features. References are as given, one entry a file."""
+
+    streams: Streams | None
+    train: Annotations
+    holdout: Annotations
+    references: list[Annotations]
+    missing: dict[str, list[str]]
+
+    @property
+    def selection(self) -> list[Annotations]:
+        """The references that checkpoints are selected on."""
+        return [self.holdout] if self.holdout else self.references
+
+
+def all_videos(references: Sequence[Annotations]) -> Annotations:
+    """Every video of the reference files, as the first file that has it gives it."""
+    videos: Annotations = {}
+    for reference in references:
+        known = match_ids(reference, videos)
+        videos |= {name: video for name, video in reference.items() if name not in known}
+    return videos
+
+
+def locate_files(config: Config) -> None:
+    """Fill in a named dataset's files, fetching those that are missing, as absolute paths."""
+    data, root = config.data, Path(config.data.root).expanduser()
+    text_only = config.features["name"] == "clip_text"
+    if data.dataset == "demo" and not (data.train and data.val and data.features):
+        train, val, features = demo_files(root / "demo")
+        data.train, data.val = data.train or str(train), data.val or str(val)
+        data.features = data.features or str(features)
+    elif data.dataset not in (None, "demo"):
+        from densecap.data.downloads import annotation_files, feature_files
+
+        if not data.train or data.val is None:
+            train, references = annotation_files(data.dataset, root)
+            data.train = data.train or str(train)
+            data.val = references if data.val is None else data.val
+        if not data.features and not text_only:
+            data.features = feature_files(data.dataset, config.features["name"], root)
+    require(
+        bool(data.train and (data.features or text_only)),
+        "name an experiment (experiment=demo), or give data.train=T.json data.val=V.json "
+        "data.features=F.h5",
+    )
+    data.train, data.events = _absolute(data.train), _absolute(data.events)
+    data.val = [_absolute(path) for path in as_list(data.val)]
+    data.features = [_absolute(path) for path in as_list(data.features)]
+    config.plugins = [_absolute(p) or p if p.endswith(".py") else p for p in config.plugins]
+
+
+def read_splits(config: Config) -> Splits:
+    data, text_only = config.data, config.features["name"] == "clip_text"
+    assert data.train is not None
+    given = read_annotations(data.train, "training")
+    excluded = match_ids(data.exclude, given)
+    if unknown := [name for name in data.exclude if name not in excluded]:
+        raise InputError(f"data.exclude names {some(unknown)}, which {data.train} does not have")
+    given = _without(given, set(excluded.values()))
+    references = [read_annotations(path, "validation") for path in data.val]
+    for path, reference in zip(data.val, references, strict=True):
+        if shared := match_ids(reference, given):
+            raise InputError(
+                f"{some(shared)}: in both {data.train} and {path}. A video cannot be used for "
+                "training and for validation: remove it from one, or list it in data.exclude"
+            )
+
+    streams = Streams(data.features) if data.features else None
+    if streams is None:
+        require(not data.holdout, "data.holdout needs real frames to select on: set data.features")
+        references = []
+    holdout = _reserve(given, data.holdout)
+    wanted = _without(given, set(holdout))
+    found = streams.find(wanted, "training") if streams and not text_only else wanted
+    if untimed := [name for name, video in found.items() if not video.duration]:
+        raise InputError(f"{data.train}: text-only training needs durations; add {some(untimed)}'s")
+    train, repairs = repair(found)
+    _report(repairs)
+    require(bool(train), f"{data.train} has no usable event to train on")
+    missing = {"training": [name for name in wanted if name not in found]}
+    return Splits(streams, train, holdout, references, missing)
+
+
+def _reserve(videos: Annotations, share: float) -> Annotations:
+    """A share of the videos that depends on their ids alone, so that all seeds reserve the same."""
+    count = max(1, round(share * len(videos))) if share else 0
+    require(count < len(videos), "no video is left to train on: lower data.holdout or data.exclude")
+    order = sorted(videos, key=lambda name: zlib.crc32(name.encode()))
+    return {name: videos[name] for name in order[:count]}
+
+
+def _without(videos: Annotations, names: set[str]) -> Annotations:
+    return {name: video for name, video in videos.items() if name not in names}
+
+
+def _report(repairs: Counter[str]) -> None:
+    if repairs:
+        log.info("Training annotations: " + "; ".join(f"{n:,} {why}" for why, n in repairs.items()))
+
+
+def _absolute(path: str | None) -> str | None:
+    return path and str(Path(path).expanduser().absolute())

@@ -1,0 +1,8 @@
+"""Ships the top-level experiments/ inside the package. pyproject.toml cannot both find and map."""
+
+from setuptools import find_packages, setup
+
+setup(
+    packages=[*find_packages(include=["densecap*"]), "densecap.experiments"],
+    package_dir={"densecap": "densecap", "densecap.experiments": "experiments"},
+)

@@ -1,0 +1,205 @@
+"""The forms that annotations and predictions come in, all turned into videos and their events."""
+
+import math
+from collections.abc import Mapping
+from reprlib import repr as brief
+from typing import Any
+
+from densecap.data import fields
+from densecap.data.documents import Table, located
+from densecap.data.ids import refuse_repeats
+from densecap.errors import InputError, some
+from densecap.events import Annotations, Event, Video
+
+_SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
+_NO_HEADER = (
+    "expected videos with their events: JSON, or a table whose header names the columns "
+    "video_id, start, end and sentence"
+)
+
+
+def parse_videos(document: Any, subset: str | None, required: tuple[str, ...]) -> Annotations:
+    """Read any form. `required` holds "times", "sentences", both or neither."""
+    if isinstance(document, Mapping) and is_row(document):
+        document = [document]
+    if isinstance(document, Mapping):
+        pairs = _from_mapping(_unwrap(document, subset), required)
+    elif isinstance(document, Table):
+        pairs = _from_table(document, required)
+    elif not isinstance(document, list | tuple):
+        raise InputError(_NO_HEADER)
+    elif any(isinstance(item, Mapping) for item in document):
+        pairs = _from_table(_as_table(document), required)
+    elif required or any(str(item).count(",") > 2 for item in document):
+        raise InputError(_NO_HEADER)
+    else:
+        pairs = [(fields.video_id(item), Video(None)) for item in document]
+    refuse_repeats([name for name, _ in pairs])
+    return dict(pairs)
+
+
+def is_row(record: Mapping[Any, Any]) -> bool:
+    """Whether an object is a JSON Lines file's only row, and not videos by their ids."""
+    if len(record) > 100 or any(isinstance(value, Mapping) for value in record.values()):
+        return False
+    row = fields.named(record)
+    return len(row) > 1 and isinstance(row.get("id"), str | int)
+
+
+def _as_table(records: list[Any] | tuple[Any, ...]) -> Table:
+    rows = []
+    for number, record in enumerate(records, 1):
+        with located(f"item {number}"):
+            rows.append((f"item {number}", fields.named(record)))
+    return Table(rows)
+
+
+def _unwrap(document: Mapping[Any, Any], subset: str | None) -> Mapping[Any, Any]:
+    """The videos inside a submission's `results` or a `database`, or else the document itself."""
+    for key, inner in document.items():
+        if str(key).lower() in ("results", "database") and isinstance(inner, Mapping):
+            return _select(inner, subset) if subset else inner
+    return document
+
+
+def _subset_name(name: Any) -> str:
+    name = str(name).strip().lower()
+    return _SUBSETS.get(name, name)
+
+
+def _select(videos: Mapping[Any, Any], subset: str) -> Mapping[Any, Any]:
+    parts: dict[str, dict[Any, Any]] = {}
+    for name, video in videos.items():
+        label = fields.named(video).get("subset") if isinstance(video, Mapping) else None
+        parts.setdefault(_subset_name(label or ""), {})[name] = video
+    wanted = _subset_name(subset)
+    if not any(parts):
+        return videos
+    if "" in parts:
+        raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
+    refuse_repeats(list(map(str, videos)))
+    if wanted in parts:
+        return parts[wanted]
+    # A file of one subset can be scored or predicted whatever it is called, but not trained on.
+    if len(parts) == 1 and wanted != "training":
+        return videos
+    raise InputError(f"no video is in the subset {wanted!r}; the file has {some(list(parts))}")
+
+
+def _from_mapping(videos: Mapping[Any, Any], required: tuple[str, ...]) -> list[tuple[str, Video]]:
+    pairs = []
+    for name, entry in videos.items():
+        try:
+            pairs.append((fields.video_id(name), _video(entry, required)))
+        except InputError as error:
+            raise InputError(f"video {name}: {error}") from None
+    return pairs
+
+
+def _video(entry: Any, required: tuple[str, ...]) -> Video:
+    """One video: a list of events, an object of named fields, or its duration alone."""
+    if isinstance(entry, Video):
+        return Video(fields.duration(entry.duration), _events(entry.events, required))
+    if isinstance(entry, list | tuple):
+        return Video(None, _events(entry, required))
+    if not required and not isinstance(entry, Mapping):
+        return Video(fields.duration(entry))
+    return _named_video(fields.named(entry), required)
+
+
+def _named_video(record: dict[str, Any], required: tuple[str, ...]) -> Video:
+    duration = fields.duration(record.get("duration"))
+    if "events" in record:
+        return Video(duration, _events(record["events"], required))
+    if "spans" not in record:
+        if required:
+            raise InputError("it has no events: give 'timestamps' and 'sentences'")
+        return Video(duration)
+    spans = _list(record["spans"], "timestamps")
+    if "sentences" not in record and "sentences" not in required:
+        return Video(duration, tuple(Event(*fields.span(span)) for span in spans))
+    sentences = _list(record.get("sentences"), "sentences")
+    if len(spans) != len(sentences):
+        raise InputError(
+            f"it has {len(spans)} timestamps but {len(sentences)} sentences: give one of each "
+            "for every event"
+        )
+    pairs = zip(spans, sentences, strict=True)
+    return Video(duration, tuple(Event(*fields.span(s), fields.sentence(t)) for s, t in pairs))
+
+
+def _list(value: Any, what: str) -> list[Any] | tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"expected a list of {what}, found {brief(value)}")
+    fields.check_event_count(len(value))
+    return value
+
+
+def _events(items: Any, required: tuple[str, ...]) -> tuple[Event, ...]:
+    events = []
+    for number, item in enumerate(_list(items, "events"), 1):
+        try:
+            if isinstance(item, Event):
+                record = {name: getattr(item, name) for name in Event.__slots__}
+            else:
+                record = fields.named(item)
+            events.append(_event(record, required))
+        except InputError as error:
+            raise InputError(f"event {number}: {error}") from None
+    return tuple(events)
+
+
+def _event(record: dict[str, Any], required: tuple[str, ...], decimal_mark: str = ".") -> Event:
+    if "start" in record and "end" in record:
+        start = fields.seconds(record["start"], "start", decimal_mark)
+        end = fields.seconds(record["end"], "end", decimal_mark)
+    elif "span" in record or "spans" in record:
+        start, end = fields.span(record.get("span", record.get("spans")))
+    else:
+        raise InputError("it has no times: give 'start' and 'end', or 'timestamp': [start, end]")
+    text, score = record.get("sentence"), record.get("score")
+    if text is None and "sentences" in required:
+        raise InputError("it has no sentence: give one, named 'sentence' or 'caption'")
+    return Event(
+        start,
+        end,
+        "" if text is None else fields.sentence(text),
+        None if score is None or score == "" else fields.number(score, "score", decimal_mark),
+    )
+
+
+def _from_table(table: Table, required: tuple[str, ...]) -> list[tuple[str, Video]]:
+    """Rows of one event each; a row with no times, or with lists of them, is a whole video."""
+    whole: list[tuple[str, Video]] = []
+    events: dict[str, list[Event]] = {}
+    durations: dict[str, float] = {}
+    for place, row in table.rows:
+        try:
+            name = fields.video_id(row.get("id"))
+            duration = fields.duration(row.get("duration"), table.decimal_mark)
+            timed = any(row.get(field) not in (None, "") for field in ("start", "end", "span"))
+            if "sentences" in row and "spans" in row:
+                whole.append((name, _named_video(row, required)))
+            elif timed or required:
+                events.setdefault(name, []).append(_event(row, required, table.decimal_mark))
+                fields.check_event_count(len(events[name]))
+            else:
+                whole.append((name, Video(duration)))
+            if duration is not None and durations.setdefault(name, duration) != duration:
+                raise InputError(
+                    f"video {name} lasts {duration:g} s here and {durations[name]:g} s above: "
+                    "the duration is the whole video's, so give the same on every row or none"
+                )
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    _refuse_event_lengths(events, durations)
+    return whole + [(name, Video(durations.get(name), tuple(e))) for name, e in events.items()]
+
+
+def _refuse_event_lengths(events: dict[str, list[Event]], durations: dict[str, float]) -> None:
+    """Refuse a `duration` column that holds each event's length instead of the video's."""
+    rows = [(e, durations[name]) for name in events if name in durations for e in events[name]]
+    if any(event.end > length + 1 for event, length in rows) and all(
+        math.isclose(event.end - event.start, length, abs_tol=0.02) for event, length in rows
+    ):
+        raise InputError("the duration is end minus start on every row: give the video's, or none")

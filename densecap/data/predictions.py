@@ -1,0 +1,39 @@
+"""Prediction files: read as any tool writes them, written as the ActivityNet challenge asks."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from densecap.data.documents import located, parse_document, read_text
+from densecap.data.forms import parse_videos
+from densecap.events import Event, Predictions
+from densecap.files import PathLike, write_text
+
+
+def read_predictions(path: PathLike) -> Predictions:
+    """Read predicted events in file order. Proposals with no sentence get an empty one."""
+    with located(path):
+        return parse_predictions(parse_document(read_text(path), Path(path).suffix))
+
+
+def parse_predictions(document: Any) -> Predictions:
+    """Like `read_predictions`, for JSON values or lists of `Event` already in memory."""
+    videos = parse_videos(document, subset=None, required=("times",))
+    return {name: list(video.events) for name, video in videos.items()}
+
+
+def write_predictions(
+    path: PathLike, predictions: Predictions, external_data: str | None = None
+) -> None:
+    """Write a submission file. `external_data` names what was used beyond the training set."""
+    submission = {
+        "version": "VERSION 1.0",
+        "external_data": {"used": external_data is not None, "details": external_data or ""},
+        "results": {name: list(map(_record, events)) for name, events in predictions.items()},
+    }
+    write_text(path, json.dumps(submission, allow_nan=False) + "\n")
+
+
+def _record(event: Event) -> dict[str, Any]:
+    record = {"sentence": event.sentence, "timestamp": [float(event.start), float(event.end)]}
+    return record if event.score is None else {**record, "score": float(event.score)}

@@ -114,7 +114,7 @@ class Block(nn.Module):
 
 
 def float_linear(weight: Tensor, bias: Tensor) -> nn.Module:
-    return _holding(nn.Linear(*weight.shape[::-1], device="meta"), weight, bias)
+    return _holding(nn.Linear(weight.shape[1], len(weight), device="meta"), weight, bias)
 
 
 def _norm(state: StateDict, name: str) -> nn.Module:

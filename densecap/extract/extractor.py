@@ -15,7 +15,7 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from densecap.data.tracks import FeatureSpec, Track
+from densecap.data.tracks import MAX_VALUES, FeatureSpec, Track
 from densecap.errors import InputError
 from densecap.extract.devices import autocast
 from densecap.extract.pictures import Framing
@@ -143,6 +143,11 @@ class _Pipeline:
     def _read(self, path: Path) -> Track:
         video = VideoFile(path)
         backbone, sampling = self.extractor.backbone, self.extractor.sampling
+        if video.duration / sampling.step * backbone.width > MAX_VALUES:
+            raise InputError(
+                f"{path}: its timestamps span {video.duration / 3600:,.0f} hours, which is more "
+                "rows than one video can have: lower the rate, or split or repair the file"
+            )
         times = sampling.times(video.duration)
         values = np.empty((len(times), backbone.width), np.float32)
         jobs: deque[Future[None]] = deque()

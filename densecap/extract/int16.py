@@ -51,7 +51,7 @@ class Int16Linear(nn.Module):
 
 
 def _quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Return rows padded to whole tiles, two int16 to an int32, and what a unit of each is worth."""
+    """Rows padded to whole tiles, two int16 to an int32, and what a unit of each is worth."""
     scales = (x.norm(dim=1) / 32767).clamp(min=1e-30)
     values = torch.empty(len(x) + -len(x) % ROWS, x.shape[1], dtype=torch.int16)
     values[: len(x)] = (x * scales.reciprocal()[:, None]).round_()
@@ -74,7 +74,7 @@ def _compile() -> tuple[binding.ExecutionEngine, Callable[..., None]]:
 def _kernel() -> ir.Module:
     """out = (pairs @ panels) * row_scales * column_scales + bias, a tile at a time.
 
-    `pairs` is (rows, depth), `panels` (columns / COLUMNS, depth, COLUMNS) and `out` (rows, columns).
+    `pairs` is (rows, depth), `panels` (columns / COLUMNS, depth, COLUMNS), `out` (rows, columns).
     Every element of every array is four bytes. A panel stays in the cache while the rows pass.
     """
     module = ir.Module()

@@ -70,6 +70,6 @@ def _upright(frame: VideoFrame, converter: VideoReformatter) -> Image.Image:
     # Four bytes a pixel is PIL's own layout, so it can use the buffer without a copy.
     plane = converter.reformat(frame, format="rgb0", threads=1).planes[0]
     size = (frame.width, frame.height)
-    image = Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)
+    image = Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)  # type: ignore[arg-type]
     turns = round(frame.rotation / 90) % 4
     return image.transpose(_TURNS[turns]) if turns else image

@@ -43,11 +43,11 @@ def _embed(sentences: list[str], clip: Clip, device: torch.device) -> np.ndarray
 
     tower = _text_tower(clip.open_clip_name, clip.download()).to(device)
     if not sentences:
-        return np.empty((0, tower.output_dim), np.float32)
+        return np.empty((0, clip.width), np.float32)
     # The tokeniser folds case and spacing, which uncovers more repeats.
     tokens, original = tokenize(sentences).unique(dim=0, return_inverse=True)
     lengths = tokens.argmax(dim=1) + 1  # the end-of-text token has the highest id
-    embeddings = torch.empty(len(tokens), tower.output_dim)
+    embeddings = torch.empty(len(tokens), clip.width)
     progress = tqdm(
         total=int(lengths.sum()), desc="Embedding captions", unit="token", unit_scale=True
     )

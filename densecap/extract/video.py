@@ -79,8 +79,8 @@ class VideoFile:
         file_end = 0.0
         for packet in container.demux():
             if packet.pts is not None and packet.time_base:
-                end = packet.pts + (packet.duration or 0)
-                file_end = max(file_end, end * float(packet.time_base))
+                stop = packet.pts + (packet.duration or 0)
+                file_end = max(file_end, stop * float(packet.time_base))
             if packet.stream.index != stream.index or not packet.size:
                 continue
             self._stamped &= packet.pts is not None

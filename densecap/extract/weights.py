@@ -2,14 +2,12 @@
 
 import hashlib
 import logging
-import pickle
 from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from densecap.errors import InputError
@@ -133,14 +131,9 @@ def read_state_dict(path: Path) -> StateDict:
         if path.suffix == ".safetensors":
             return load_file(path)
         state = torch.load(path, map_location="cpu", weights_only=True)
-    except (
-        SafetensorError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        ValueError,
-    ):
+    except PermissionError:
+        raise
+    except Exception:  # torch has no one error for a damaged file
         state = None
     if isinstance(state, dict):
         state = state.get("state_dict", state)

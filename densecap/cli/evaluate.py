@@ -1,7 +1,11 @@
 """`densecap evaluate`: score one file of predictions."""
 
 import argparse
+import atexit
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from densecap.metrics.protocols import PROTOCOLS, SODA_FORMS
@@ -23,13 +27,38 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, subset: str) -> None:
     add("--soda", choices=SODA_FORMS, help="another form of SODA_c than the protocol's")
     add = parser.add_argument_group("more metrics").add_argument
     add("--average-recall", action="store_true", help="AR@100 and the area under its curve")
+    add(
+        "--bertscore",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="MODEL[:LAYER]",
+        help="BERTScore, with the bert-score package's model for the language or this one",
+    )
+    add("--clipscore", metavar="FEATURES", help="CLIPScore against these stored CLIP features")
+    add("--diversity", action="store_true", help="distinct captions, Self-BLEU and repetition")
+    add("--training", metavar="FILE", help="training annotations: diversity, and novel captions")
+    add("--device", help="where BERTScore and CLIPScore run (default: a GPU if there is one)")
 
 
 def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("references", "protocol", "split", "soda", "average_recall")
-    return {name: getattr(args, name) for name in names}
+    names = ("references", "protocol", "split", "soda")
+    extras = ("average_recall", "bertscore", "clipscore", "diversity", "training", "device")
+    return {name: getattr(args, name) for name in names + extras}
 
 
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Scoring makes many objects and few cycles, so looking for cycles only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        atexit.register(gc.freeze)  # Or the interpreter would search them all on its way out.
+
+
+@without_cycle_collection()
 def run(args: argparse.Namespace) -> None:
     from densecap.metrics import evaluate, format_scores
 

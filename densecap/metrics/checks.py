@@ -63,7 +63,7 @@ def _about_events(predictions: Predictions, protocol: Protocol) -> Iterator[str]
     if limit := protocol.limit:
         long = [video for video, events in predictions.items() if len(events) > limit]
         if long:
-            yield f"Only SODA_c counts predictions after a video's first {limit:,} ({some(long, 3)})."
+            yield f"Only SODA_c counts a video's predictions after {limit:,} ({some(long, 3)})."
     backwards = [v for v, events in predictions.items() if any(e.end < e.start for e in events)]
     if backwards and not protocol.order_ends:
         yield f"Some predictions end before they start, and match nothing ({some(backwards, 3)})."

@@ -3,18 +3,28 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from densecap.events import Event
 from densecap.metrics import meteor
+from densecap.metrics.inputs import Task
 from densecap.metrics.measures import Measure, mean_of, ratio_of
 from densecap.metrics.ngrams import ORDERS, Items, Overlap, bleu
 from densecap.metrics.protocols import Protocol
-from densecap.metrics.ragged import Ragged, numbering, row_sums, rows_of
-from densecap.metrics.temporal import Videos
+from densecap.metrics.ragged import Ragged, numbering, row_sums
 
-# Scores pairs of raw sentences: predictions, then references.
-Similarity = Callable[[Sequence[str], Sequence[str]], np.ndarray]
+
+class Match(NamedTuple):
+    """A predicted sentence, and the reference event that it is scored against."""
+
+    video: str
+    sentence: str
+    reference: Event
+
+
+Similarity = Callable[[Sequence[Match]], np.ndarray]
 
 
 class CorpusScorer:
@@ -45,8 +55,7 @@ class CorpusScorer:
 
 
 def score_corpus(
-    predictions: Videos,
-    references: Sequence[Videos],
+    task: Task,
     protocol: Protocol,
     similarities: Mapping[str, Similarity],
 ) -> dict[str, Measure]:
@@ -57,7 +66,7 @@ def score_corpus(
     """
     numbers: defaultdict[str, int] = numbering()
     hypotheses, rows = [], []
-    for predicted, *files in zip(predictions, *references, strict=True):
+    for predicted, *files in zip(task.predictions, *task.references, strict=True):
         hypotheses.append(numbers[" ".join(event.sentence for event in predicted)])
         if protocol.unit == "paragraph":
             texts = [" ".join(event.sentence for event in events) for events in files if events]
@@ -67,8 +76,12 @@ def score_corpus(
     items, sentences = Items(np.array(hypotheses), Ragged.of(rows)), list(numbers)
     whole, each = np.array([0, len(rows)]), np.arange(len(rows) + 1)
     measures = CorpusScorer(sentences, protocol).measures(items, whole, each)
-    sides = items.hypotheses[rows_of(items.references.offsets)], items.references.values
     for name, similarity in similarities.items():
-        values = similarity(*([sentences[number] for number in side] for side in sides))
-        measures[name] = mean_of(np.maximum.reduceat(values, items.references.offsets[:-1]))
+        matches = [
+            Match(video, sentences[hypothesis], Event(-np.inf, np.inf, sentences[reference]))
+            for video, hypothesis, row in zip(task.videos, hypotheses, rows, strict=True)
+            for reference in row
+        ]
+        best = np.maximum.reduceat(similarity(matches), items.references.offsets[:-1])
+        measures[name] = mean_of(best)
     return measures

@@ -5,32 +5,32 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from densecap.data.annotations import (
-    parse_annotations,
-    parse_paragraphs,
-    read_annotations,
-    read_paragraphs,
-)
-from densecap.data.documents import located
+from densecap.data.annotations import parse_annotations, parse_paragraphs
+from densecap.data.documents import located, parse_document, read_text
 from densecap.data.ids import canonical_id, match_ids
-from densecap.data.predictions import parse_predictions, read_predictions
+from densecap.data.predictions import parse_predictions
 from densecap.errors import InputError, some
-from densecap.events import Annotations, Event, Predictions, Video
+from densecap.events import Annotations, Event, Predictions
 from densecap.files import PathLike
 from densecap.metrics.protocols import Protocol, foreign_sentence
-from densecap.metrics.temporal import spans_of
+from densecap.metrics.temporal import Videos, spans_of
+from densecap.metrics.untimed import parse_untimed
 
 Source = PathLike | Mapping[str, Any] | Sequence[Any]
 
 
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def name_of(source: Source, otherwise: str) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
-def name_of(source: Any, otherwise: str) -> str:
-    return os.fspath(source) if is_path(source) else otherwise
+def document_of(source: Source) -> Any:
+    """A file's contents, or the object itself."""
+    if isinstance(source, str | os.PathLike):
+        return parse_document(read_text(source), Path(source).suffix)
+    return source
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class References:
         """A hash of ids, times and sentences, whatever the files' form and order."""
         return short_hash(sorted(map(_digest, self.sets)))
 
+    def duration(self, video: str) -> float | None:
+        return next(
+            (s[video].duration for s in self.sets if video in s and s[video].duration), None
+        )
+
     def events(self, videos: Sequence[str]) -> list[list[Sequence[Event]]]:
         """For each set, these videos' events; none where the set lacks the video."""
         return [[s[video].events if video in s else () for video in videos] for s in self.sets]
@@ -61,6 +66,19 @@ class Submission:
     name: str
     predictions: Predictions
     given: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """Predictions, and each reference file's events, in the order of `videos`."""
+
+    videos: Sequence[str]
+    predictions: Videos
+    references: Sequence[Videos]
+
+    def __getitem__(self, part: slice) -> "Task":
+        references = [file[part] for file in self.references]
+        return Task(self.videos[part], self.predictions[part], references)
 
 
 def short_hash(texts: Collection[str]) -> str:
@@ -79,18 +97,17 @@ def load_references(
     sources: Source | Sequence[Source], protocol: Protocol, split: str = "validation"
 ) -> References:
     """Read reference files or objects. `split` picks the part of a `database` file."""
-    several: Any = [sources] if is_path(sources) or isinstance(sources, Mapping) else list(sources)  # type: ignore[arg-type]
+    several: list[Any] = (
+        [sources] if isinstance(sources, str | os.PathLike | Mapping) else [*sources]
+    )
     if not several:
         raise InputError("there are no references: give at least one annotation file")
     names = [name_of(source, f"references {n}") for n, source in enumerate(several, 1)]
     sets: list[Annotations] = []
     for name, source in zip(names, several, strict=True):
-        videos = _read_untimed(source, name, protocol)
-        if videos is None and is_path(source):
-            videos = read_annotations(source, split)
-        elif videos is None:
-            with located(name):
-                videos = parse_annotations(source, split)
+        with located(name):
+            document = document_of(source)
+            videos = _untimed(document, protocol, split) or parse_annotations(document, split)
         if not any(event.sentence.strip() for v in videos.values() for event in v.events):
             raise InputError(f"{name}: there are no captions in it: give the annotation file")
         if protocol.english and (example := foreign_sentence([videos])):
@@ -104,27 +121,23 @@ def load_references(
     return References(names, sets)
 
 
-def load_predictions(source: Source, protocol: Protocol) -> Predictions:
-    name = name_of(source, "predictions")
-    if videos := _read_untimed(source, name, protocol):
-        return {key: list(video.events) for key, video in videos.items()}
-    if is_path(source):
-        return read_predictions(name)
+def load_predictions(source: Source, protocol: Protocol, name: str) -> Predictions:
     with located(name):
-        return parse_predictions(source)
+        document = document_of(source)
+        if videos := _untimed(document, protocol, split=None):
+            return {key: list(video.events) for key, video in videos.items()}
+        return parse_predictions(document)
 
 
-def _read_untimed(source: Any, name: str, protocol: Protocol) -> Annotations | None:
-    """One text a video, as an event without times; None for any other form."""
-    texts = read_paragraphs(source) if is_path(source) else parse_paragraphs(source)
-    if texts is None:
-        return None
-    if protocol.unit == "event":
+def _untimed(document: Any, protocol: Protocol, split: str | None) -> Annotations | None:
+    if protocol.unit != "event":
+        return parse_untimed(document, split)
+    if parse_paragraphs(document):
         raise InputError(
-            f"{name}: it has text but no times, which the {protocol.name} protocol needs: "
+            f"it has text but no times, which the {protocol.name} protocol needs: "
             "use the protocol paragraph or clip"
         )
-    return {key: Video(None, (Event(0, 0, text),)) for key, text in texts.items()}
+    return None
 
 
 def by_reference_id(predictions: Predictions, references: References, name: str) -> Predictions:

@@ -1,29 +1,28 @@
-"""Average recall against the mean number of proposals a video, as in ActivityNet's proposal task."""
+"""Average recall by the mean number of proposals a video, as in ActivityNet's proposal task."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from densecap.metrics.inputs import Task
 from densecap.metrics.measures import Measure, ratio_of
-from densecap.metrics.temporal import Videos, spans_of, tiou
+from densecap.metrics.temporal import spans_of, tiou
 
 THRESHOLDS = np.arange(10, 20) / 20
 MOST = 100
 
 
-def average_recall(
-    predictions: Videos, references: Sequence[Videos]
-) -> tuple[dict[str, Measure], dict[str, Any]]:
+def average_recall(task: Task) -> tuple[dict[str, Measure], dict[str, Any]]:
     """Recall with up to 100 proposals a video on average, its area, and the curve.
 
     The events of all reference files are pooled. For a mean of k proposals, every video keeps the
     same share of its own, best scores first; file order stands in for missing scores.
     """
+    predictions = task.predictions
     means = np.arange(1, MOST + 1)
     proposed = max(1, sum(map(len, predictions)))
     hits, totals = np.zeros((len(predictions), MOST)), np.zeros(len(predictions))
-    for row, (proposals, *files) in enumerate(zip(predictions, *references, strict=True)):
+    for row, (proposals, *files) in enumerate(zip(predictions, *task.references, strict=True)):
         events = [event for file in files for event in file]
         totals[row] = len(events)
         if not proposals:
@@ -37,7 +36,7 @@ def average_recall(
         hits[row] = found[np.minimum(kept, len(proposals))]
     measures = {
         "average_recall": ratio_of(hits[:, -1], totals),
-        "average_recall_auc": ratio_of(np.trapezoid(hits, means) / MOST, totals),
+        "average_recall_auc": ratio_of(np.asarray(np.trapezoid(hits)) / MOST, totals),
     }
     curve = (100 * hits.sum(0) / totals.sum()).tolist()
     return measures, {"recall_curve": {"proposals": means.tolist(), "average_recall": curve}}

@@ -112,12 +112,12 @@ def _ampersands(token: str) -> str:
 
 @cache
 def _rules() -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
-    letter = r"[^\W\d_²³¹¼-¾\u2070-\u209f\u2150-\u2182\u2460-\u24ff\U00010000-\U0010ffff]"
+    letter = r"[^\W\d_²³¹¼-¾\u2070-\u209f\u2150-\u2182\u2460-\u2793\U00010000-\U0010ffff]"
     alnum = rf"(?:{letter}|\d)"
     marked = rf"(?:{letter}|[\xad\u0300-\u036f]|&[aeiouAEIOU](?:acute|grave|uml);)"
     word = rf"{marked}(?:{marked}|\d)*(?:[.!?]{marked}(?:{marked}|\d)*)*"
-    apostrophe = "(?:['’]|&apos;)"
-    inner_quote = "(?:['’`‘‛]|&apos;)"
+    apostrophe = "(?:['’]|&(?i:apos);)"
+    inner_quote = "(?:['’`‘‛]|&(?i:apos);)"
     clitic = f"{apostrophe}(?i:[msd]|re|ve|ll)"
     negation = f"[nN]{inner_quote}[tT]"
     part = rf"(?:[dDoOlL]{inner_quote}{alnum})?{alnum}+"
@@ -142,14 +142,14 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
         (tag, lambda token: token.replace(" ", "\xa0")),
         ("&(?i:md|mdash|ndash);|[–—―]", lambda _: "--"),
         ("&(?i:nbsp);", lambda _: ""),
-        ("&(?i:amp|lt|gt|quot);", _symbol),
-        ("&(?:(?i:ht|tl|ur|lr|qc|ql|qr|odq|cdq)|#[0-9]+);", str),
+        ("&(?:(?i:amp|lt|gt)|quot);", _symbol),
+        ("&(?:(?i:ht|tl|ur|lr|qc|ql|qr|odq|cdq|quot)|#[0-9]+);", str),
         (f"({word}){clitic}", _word),
-        (f"([A-Za-z]*[A-MO-Za-mo-z]){negation}", str),
+        (f"([A-Za-z\xad]*[A-MO-Za-mo-z]){negation}", _word),
         (word, _word),
         # Words with an apostrophe that is no clitic.
         (f"{apostrophe}(?i:n{apostrophe}|em|till?|cause|[2-9]0s)", str),
-        (f"('[nN]){space}|((?:’|&apos;)[nN])", str),
+        (f"('[nN]){space}|((?:’|&(?i:apos);)[nN])", str),
         (f"(?i:[ldj]|dunkin|somethin|ol){apostrophe}", str),
         (f"[A-HJ-XZn]{inner_quote}{letter}{{2,}}", str),
         (f"{letter}+[aeiouyAEIOUY]{inner_quote}[aeiouA-Z]{letter}*", str),
@@ -198,11 +198,11 @@ def _rules() -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
         (compound, _word),
         (thing, str),
         (company, _ampersands),
-        (f"({apostrophe})[A-Za-z][^ \n\xa0]", _quotes),
+        ("(')[A-Za-z][^ \n\xa0]", _quotes),
         (f"{clitic}|{negation}", _quotes),
-        ("''|[`‘-‟‹›«»]{1,2}|'|&apos;", _quotes),
+        ("''|[`‘-‟‹›«»]{1,2}|'|&(?i:apos);", _quotes),
         (
-            r"[!-~¡-¬®-¿×÷‖‗†-‣…‰-‸※‾-⁂⁄₠₤€\u2100-\u214f⅓-⅞\u2190-\u2bff、。〒・！-／：-＠［-｀｛-･]",
+            r"[!-~¡-¬®-¿×÷‖‗†-‣…‰-‸※‾-⁂⁄⁺-⁾₊-₎₠₤€\u2100-\u214f⅓-⅞\u2190-\u2bff、。〒・！-／：-＠［-｀｛-･]",
             _symbol,
         ),
     ]

@@ -1,6 +1,7 @@
 """From predictions and references to scores."""
 
 import logging
+from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,17 +14,19 @@ from densecap.events import Predictions
 from densecap.metrics import checks
 from densecap.metrics.corpus import score_corpus
 from densecap.metrics.dense import score_events
+from densecap.metrics.diversity import diversity
 from densecap.metrics.extras import Extras
 from densecap.metrics.inputs import (
     Source,
     Submission,
+    Task,
     by_reference_id,
     load_predictions,
     load_references,
     name_of,
     short_hash,
 )
-from densecap.metrics.measures import Scores
+from densecap.metrics.measures import Measure, Scores
 from densecap.metrics.proposals import average_recall
 from densecap.metrics.protocols import PROTOCOLS, Protocol, find_protocol
 
@@ -49,7 +52,7 @@ class Evaluator:
     """References and settings, read once, against which any number of systems can be scored.
 
     `split` picks the part of a `database` file, and `soda` another form of SODA_c than the
-    protocol's. `extras` are the fields of `Extras`: the metrics given on request.
+    protocol's. `extras` are the options of `Extras`: the metrics given on request.
     """
 
     def __init__(
@@ -62,9 +65,8 @@ class Evaluator:
         **extras: Any,
     ) -> None:
         self.protocol = find_protocol(protocol, soda)
-        self.extras = Extras(**extras)
-        self.extras.check(self.protocol)
         self.references = load_references(references, self.protocol, split)
+        self.extras = Extras(self.protocol, **extras)
 
     def score(self, predictions: Source, subset: bool = False) -> Scores:
         """Per-video statistics, from which come the scores and their intervals."""
@@ -74,7 +76,7 @@ class Evaluator:
     def read(self, predictions: Source, name: str = "predictions") -> Submission:
         """Read predictions, and give them the references' ids."""
         name = name_of(predictions, name)
-        given = load_predictions(predictions, self.protocol)
+        given = load_predictions(predictions, self.protocol, name)
         return Submission(name, by_reference_id(given, self.references, name), len(given))
 
     def score_videos(self, submission: Submission, subset: Sequence[str] | None) -> Scores:
@@ -87,32 +89,33 @@ class Evaluator:
         found = {v: submission.predictions[v] for v in videos if v in submission.predictions}
         _check(submission.name, found, protocol)
         predictions = [found.get(video, []) for video in videos]
-        references = self.references.events(videos)
-        events = [event for video in predictions for event in video]
-        captioned = not events or any(event.sentence for event in events)
-
-        similarities = self.extras.similarities() if captioned else {}
-        details: dict[str, Any] = {}
-        if protocol.unit == "event":
-            predicted = np.array([video in found for video in videos])
-            measures, details = score_events(
-                predictions, references, predicted, protocol, captioned, similarities
-            )
-            if self.extras.average_recall or not captioned:
-                recall, curve = average_recall(predictions, references)
-                measures, details = measures | recall, details | curve
-        else:
-            measures = score_corpus(predictions, references, protocol, similarities)
-        if captioned:
-            more, about = self.extras.measures(videos, predictions, references, protocol)
-            measures, details = measures | more, details | about
-
+        task = Task(videos, predictions, self.references.events(videos))
+        measures, details = self._measure(task, np.array([video in found for video in videos]))
         warnings = list(checks.warnings(found, videos, protocol))
         for warning in warnings:
             log.warning("%s: %s", submission.name, warning)
         total = len(self.references.videos)
         coverage = checks.coverage(submission.predictions, total, submission.given)
         return Scores(videos, self._signature(subset), coverage, measures, details, warnings)
+
+    def _measure(
+        self, task: Task, predicted: np.ndarray
+    ) -> tuple[dict[str, Measure], dict[str, Any]]:
+        protocol, extras = self.protocol, self.extras
+        events = [event for video in task.predictions for event in video]
+        captioned = not events or any(event.sentence for event in events)
+        similarities = extras.similarities(task, self.references) if captioned else {}
+        parts: list[tuple[dict[str, Measure], dict[str, Any]]]
+        if protocol.unit != "event":
+            parts = [(score_corpus(task, protocol, similarities), {})]
+        else:
+            parts = [score_events(task, predicted, protocol, captioned, similarities)]
+            if extras.average_recall or not captioned:
+                parts.append(average_recall(task))
+        if extras.diversity and captioned:
+            parts.append(diversity(task.predictions, protocol.prepare, extras.training_sentences))
+        measures, details = (dict(ChainMap(*side[::-1])) for side in zip(*parts, strict=True))
+        return measures, details
 
     def _signature(self, subset: Sequence[str] | None) -> str:
         protocol, references = self.protocol, self.references

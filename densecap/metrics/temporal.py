@@ -1,6 +1,6 @@
 """Temporal IoU, and every video's predictions set against its reference events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ from densecap.metrics.ragged import offsets_of, ratio, row_sums, rows_of
 
 # The events of each of several videos.
 Videos = Sequence[Sequence[Event]]
+
+_PAIRS_AT_ONCE = 100_000
 
 
 def tiou(
@@ -39,19 +41,29 @@ def tiou_matrix(predictions: Sequence[Event], references: Sequence[Event]) -> np
     return tiou(spans_of(predictions)[:, None], spans_of(references)[None])
 
 
+def video_batches(predictions: Videos, references: Sequence[Videos]) -> Iterator[slice]:
+    """Runs of videos with a bounded number of pairs, so that memory does not grow with the data."""
+    start = pairs = 0
+    for end, (predicted, *files) in enumerate(zip(predictions, *references, strict=True), 1):
+        pairs += (len(predicted) + 1) * (sum(map(len, files)) + 1)
+        if pairs >= _PAIRS_AT_ONCE or end == len(predictions):
+            yield slice(start, end)
+            start, pairs = end, 0
+
+
 @dataclass(frozen=True)
 class Timelines:
     """The events of several videos end to end. `offsets` cuts them into videos."""
 
     spans: np.ndarray
-    sentences: list[str]
+    events: list[Event]
     offsets: np.ndarray
 
     @classmethod
     def of(cls, videos: Videos, order_ends: bool = False) -> "Timelines":
         events = [event for video in videos for event in video]
         spans = np.sort(spans_of(events)) if order_ends else spans_of(events)
-        return cls(spans, [e.sentence for e in events], offsets_of([len(v) for v in videos]))
+        return cls(spans, events, offsets_of([len(v) for v in videos]))
 
     @property
     def counts(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ SETTINGS = {
 }
 RENAMED = {"rouge-l": "rouge_l", "f1_score": "f1"}
 SODA_ALONE = {"precision": "soda_c_precision", "recall": "soda_c_recall", "f1": "soda_c"}
+evaluate_once = cache(evaluate)
 
 
 def ours(scores, name):
@@ -46,8 +48,8 @@ def test_official_scores(real_data, number):
     assert len(cases) == len(CASES)
     case = cases[number]
     settings = SETTINGS.get(case["protocol"], {"protocol": case["protocol"]})
-    references = [real_data / path for path in case["references"]]
-    scores = evaluate(real_data / case["predictions"], references, **settings)
+    references = tuple(real_data / path for path in case["references"])
+    scores = evaluate_once(real_data / case["predictions"], references, **settings)
     for name, expected in case["mean"].items():
         key = SODA_ALONE[name] if "soda" in settings else name
         assert ours(scores, key) == pytest.approx(expected, abs=1e-6), (case["case"], name)

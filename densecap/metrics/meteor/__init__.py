@@ -39,7 +39,6 @@ class Aligner:
     """
 
     def __init__(self, sentences: Sequence[str], english: bool = True) -> None:
-        # The reference wrapper deletes its field separator from hypotheses; no token contains it.
         self._sentences, vocabulary = encode(map(normalise if english else str.split, sentences))
         describe = _english if english else _any_language
         self._words, self._phrases = describe(self._sentences, vocabulary)
@@ -109,4 +108,5 @@ def _any_language(sentences: Ragged, vocabulary: list[str]) -> tuple[Words, Phra
     forms, nothing = np.arange(len(vocabulary)), np.zeros(0, np.int32)
     words = Words(forms, forms, np.zeros_like(forms), Ragged.of(() for _ in vocabulary))
     no_paraphrases = Ragged(nothing, np.zeros(1, np.int64))
-    return words, Phrases(np.zeros_like(sentences.offsets), *[nothing] * 3, no_paraphrases)
+    offsets = np.zeros_like(sentences.offsets)
+    return words, Phrases(offsets, nothing, nothing, nothing, no_paraphrases)

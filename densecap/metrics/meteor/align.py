@@ -40,6 +40,7 @@ class Phrases(NamedTuple):
 def find_phrases(sentences: Ragged, nodes: np.ndarray, index: Index) -> Phrases:
     """Walk the trie from every word, then keep only the table's entries between phrases found."""
     tokens = sentences.values
+    word_count = len(index.synset_offsets) - 1
     offsets = np.zeros(len(sentences.offsets), np.int64)
     capacity = 7 * len(tokens)  # No phrase has more than seven words.
     starts = np.empty(capacity, np.int32)
@@ -74,7 +75,7 @@ def find_phrases(sentences: Ragged, nodes: np.ndarray, index: Index) -> Phrases:
                     elif index.child_words[middle] > word:
                         high = middle
                     else:
-                        node = index.child_nodes[middle]
+                        node = word_count + middle
                 end += 1
         offsets[sentence + 1] = occurrences
 
@@ -249,7 +250,10 @@ def _search(candidates: np.ndarray, hyp_length: int, ref_length: int) -> tuple[n
     of importance.
     """
     first, following, forced = _arrange(candidates, hyp_length, ref_length)
-    chunk_cost = len(candidates) * max(hyp_length, ref_length) + 1
+    chunk_cost, coarse = len(candidates) * max(hyp_length, ref_length) + 1, 0
+    # Texts of many thousands of words need coarser distances to fit; the original overflows.
+    while chunk_cost > max(2, (1 << 62) // ((ref_length + 2) * (hyp_length + ref_length + 2))):
+        chunk_cost, coarse = chunk_cost // 2 + 1, coarse + 1
     gain_cost = chunk_cost * (ref_length + 2)
     width = USED + (hyp_length + 63) // 64
     states = np.zeros((2, BEAM, width), np.int64)
@@ -280,9 +284,9 @@ def _search(candidates: np.ndarray, hyp_length: int, ref_length: int) -> tuple[n
                         cost += chunk_cost
                     # It also charges a match's distance to the later siblings instead.
                     if forced[j]:
-                        cost += abs(j - i)
+                        cost += abs(j - i) >> coarse
                     elif free:
-                        inherited += abs(j - i)
+                        inherited += abs(j - i) >> coarse
                 if free:
                     slot = children
                     while slot > 0 and costs[slot - 1] > cost:

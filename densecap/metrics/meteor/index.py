@@ -18,21 +18,21 @@ from densecap.metrics.ragged import Ragged, numbering, offsets_of
 
 log = logging.getLogger(__name__)
 
-_FOLDER = "meteor-1.5-index-1"  # Change the last number whenever the layout changes.
+_FOLDER = "meteor-1.5-index-2"  # Change the last number whenever the layout changes.
 
 
 class Index(NamedTuple):
     """The paraphrase table as a trie, and WordNet's synonym sets.
 
     Every prefix of a phrase is a node. The first nodes are the single words, in the order of
-    `words` (UTF-8, one a line). Each `*_offsets` array cuts the arrays after it into one row a
-    node. Children are sorted by word; paraphrases keep the table's order and its duplicates.
+    `words` (UTF-8, one a line); the others follow in the order of `child_words`, which holds their
+    last words. Each `*_offsets` array cuts the array after it into one row a node. Children are
+    sorted by word; paraphrases keep the table's order and its duplicates.
     """
 
     words: np.ndarray
     child_offsets: np.ndarray
     child_words: np.ndarray
-    child_nodes: np.ndarray
     paraphrase_offsets: np.ndarray
     paraphrases: np.ndarray
     synset_offsets: np.ndarray
@@ -101,42 +101,46 @@ def _write(index: Index, folder: Path) -> None:
 
 def build_index() -> Index:
     phrases, sources, targets = _read_paraphrases()
+    words: defaultdict[bytes, int] = numbering()
+    tokens = np.fromiter((words[word] for phrase in phrases for word in phrase.split()), np.int32)
+    lengths = np.fromiter((len(phrase.split()) for phrase in phrases), np.int32)
+    del phrases
+
     lines = word_list("synonym/english.synsets")
-    synsets = dict(zip(lines[::2], lines[1::2], strict=True))
     # The normaliser splits at underscores, so WordNet's compounds can never be looked up.
-    words = {word for phrase in phrases for word in phrase.split()}
-    words.update(word for word in synsets if "_" not in word)
-    word_nodes = {word: node for node, word in enumerate(sorted(words))}
+    entries = zip(lines[::2], lines[1::2], strict=True)
+    synsets = {words[word.encode()]: ids.split() for word, ids in entries if "_" not in word}
+    word_synsets = Ragged.of(map(int, synsets.get(word, ())) for word in range(len(words)))
 
-    children: dict[tuple[int, int], int] = {}
-    phrase_nodes = np.empty(len(phrases), np.int32)
-    for number, phrase in enumerate(phrases):
-        node, *rest = map(word_nodes.__getitem__, phrase.split())
-        for word in rest:
-            node = children.setdefault((node, word), len(words) + len(children))
-        phrase_nodes[number] = node
-    nodes = len(words) + len(children)
-    parents, child_words = np.array(list(children), np.int32).T
-    by_parent = np.lexsort((child_words, parents))
+    phrase_nodes, parents, last_words = _trie(tokens, lengths, len(words))
+    nodes = len(words) + len(parents)
     sources, targets = phrase_nodes[sources], phrase_nodes[targets]
-
-    numbers: defaultdict[int, int] = numbering()
-    word_synsets = Ragged.of(
-        [numbers[int(synset)] for synset in synsets.get(word, "").split()] for word in word_nodes
-    )
     return Index(
-        words=np.frombuffer("\n".join(word_nodes).encode(), np.uint8),
-        child_offsets=offsets_of(np.bincount(parents, minlength=nodes)),
-        child_words=child_words[by_parent],
-        child_nodes=(len(words) + by_parent).astype(np.int32),
-        paraphrase_offsets=offsets_of(np.bincount(sources, minlength=nodes)),
+        words=np.frombuffer(b"\n".join(words), np.uint8),
+        child_offsets=offsets_of(np.bincount(parents, minlength=nodes)).astype(np.int32),
+        child_words=last_words.astype(np.int32),
+        paraphrase_offsets=offsets_of(np.bincount(sources, minlength=nodes)).astype(np.int32),
         paraphrases=targets[np.argsort(sources, kind="stable")],
         synset_offsets=word_synsets.offsets,
         synsets=word_synsets.values,
     )
 
 
-def _read_paraphrases() -> tuple[list[str], np.ndarray, np.ndarray]:
+def _trie(tokens: np.ndarray, lengths: np.ndarray, words: int) -> tuple[np.ndarray, ...]:
+    """Each phrase's node, then the parent and last word of each node that is not a single word."""
+    starts = offsets_of(lengths)[:-1]
+    nodes, count, levels = tokens[starts], words, []
+    for depth in range(1, lengths.max()):
+        longer = np.flatnonzero(lengths > depth)
+        steps = nodes[longer].astype(np.int64) * words + tokens[starts[longer] + depth]
+        level, position = np.unique(steps, return_inverse=True)
+        nodes[longer] = count + position
+        count += len(level)
+        levels.append(level)
+    return nodes, *np.divmod(np.concatenate(levels), words)
+
+
+def _read_paraphrases() -> tuple[list[bytes], np.ndarray, np.ndarray]:
     """The distinct phrases, and each entry's two phrases as positions among them."""
     numbers: defaultdict[bytes, int] = numbering()
     entries = array("i")
@@ -150,4 +154,4 @@ def _read_paraphrases() -> tuple[list[str], np.ndarray, np.ndarray]:
             del lines[whole:], lines[::3]
             entries.extend(map(numbers.__getitem__, lines))
     sources, targets = np.frombuffer(entries, np.intc).reshape(-1, 2).T
-    return [phrase.decode() for phrase in numbers], sources, targets
+    return list(numbers), sources, targets

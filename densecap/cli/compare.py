@@ -1,0 +1,39 @@
+"""`densecap compare`: several systems or seeds side by side."""
+
+import argparse
+
+from densecap.cli.evaluate import add_scoring_arguments, scoring_options, without_cycle_collection
+from densecap.metrics.measures import RESAMPLES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "systems",
+        nargs="+",
+        metavar="SYSTEM",
+        help="a predictions file, a run folder, or NAME=GLOB for the seeds of one system; "
+        "the first is the baseline",
+    )
+    add_scoring_arguments(parser, subset="score only the videos that every run predicts")
+    add = parser.add_argument_group("table").add_argument
+    add("--format", default="table", choices=("table", "markdown", "latex", "csv"))
+    add("--metrics", nargs="+", metavar="KEY", help="the columns, such as meteor cider soda_c")
+    add("--confidence", type=float, default=0.95, help="of the intervals (%(default)s)")
+    add("--resamples", type=int, default=RESAMPLES, help="bootstrap samples (%(default)s)")
+    add("--seed", type=int, default=0, help="of the bootstrap (%(default)s)")
+
+
+@without_cycle_collection()
+def run(args: argparse.Namespace) -> None:
+    from densecap.analysis.compare import compare, find_systems
+    from densecap.analysis.compare_tables import format_comparison
+
+    comparison = compare(
+        find_systems(args.systems),
+        subset=args.subset,
+        confidence=args.confidence,
+        resamples=args.resamples,
+        seed=args.seed,
+        **scoring_options(args),
+    )
+    print(format_comparison(comparison, args.format, args.metrics))

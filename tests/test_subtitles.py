@@ -159,12 +159,14 @@ def test_overlapping_events_get_lanes_of_their_own():
 CLICK_THROUGH = """<script>
 addEventListener("load", () => {
   video.play = async () => {};
+  update();
   const seen = { duration: video.duration, title: document.title, missing: !missing.hidden };
   bars[2].click();
   seen.bar = video.currentTime;
   update();
   seen.active = document.querySelector("li .active span").textContent;
   const box = timeline.getBoundingClientRect();
+  seen.barLeft = (bars[6].getBoundingClientRect().left - box.left) / box.width;
   timeline.dispatchEvent(new MouseEvent("click", { clientX: box.left + 0.75 * box.width }));
   seen.timeline = video.currentTime;
   seen.cues = [...captions.cues].map((cue) => cue.getCueAsHTML().textContent);
@@ -197,6 +199,7 @@ def test_the_page_in_a_browser(tmp_path):
         "missing": False,
         "bar": 2,
         "active": AWKWARD[2],
+        "barLeft": pytest.approx(0.5, abs=0.01),
         "timeline": pytest.approx(9, abs=0.1),
         "cues": [one_line(sentence) for sentence in AWKWARD],
     }

@@ -1,6 +1,7 @@
 """Text files as JSON values or as rows, before anything is known about videos."""
 
 import csv
+import gc
 import io
 import json
 import re
@@ -38,6 +39,18 @@ def located(place: PathLike) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsing makes many objects and no cycles, so looking for garbage meanwhile is lost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_text(path: PathLike) -> str:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
@@ -57,6 +70,7 @@ def read_text(path: PathLike) -> str:
     return text
 
 
+@collector_paused()
 def parse_document(text: str, suffix: str) -> Any:
     """A JSON value; a Table for CSV and JSON Lines; or, for text with no header, its lines."""
     suffix = suffix.lower()
@@ -147,7 +161,7 @@ def _parse_csv(text: str) -> Table | None:
             line = index + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"line {line} is not valid CSV ({error}): close its quotes, and double any inside a cell"
+            f"line {line} is not valid CSV ({error}): close its quotes and double inner ones"
         ) from None
     times = {row[field] for _, row in rows for field in _TIMES if field in row}
     _refuse_spreadsheet_hours(times)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from functools import lru_cache
 from numbers import Integral, Real
 from reprlib import repr as brief
@@ -28,6 +28,7 @@ NAMES = {
     "events": "annotations events",
     "subset": "subset",
 }
+_PLAIN = (float, int)
 _UNIT = re.compile(r"[\s_(\[]+(?:in )?(?:s|secs?|seconds|(?:h+:)?mm:ss)[)\]]?$")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d*)?)")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([,.\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -112,9 +113,15 @@ def seconds(value: Any, field: str, decimal_mark: str = ".") -> float:
 
 
 def span(value: Any) -> tuple[float, float]:
-    if isinstance(value, str | Mapping) or not hasattr(value, "__len__") or len(value) != 2:
+    is_list = type(value) is list or (
+        isinstance(value, Sized) and not isinstance(value, str | Mapping)
+    )
+    if not is_list or len(value) != 2:
         raise InputError(f"expected a timestamp as [start, end], found {brief(value)}")
     start, end = value
+    # Nearly every timestamp of a large file is two plain numbers.
+    if type(start) in _PLAIN and type(end) in _PLAIN and 0 <= start <= end < 1e9:
+        return float(start), float(end)
     return seconds(start, "start"), seconds(end, "end")
 
 

@@ -1,23 +1,27 @@
 """The forms that annotations and predictions come in, all turned into videos and their events."""
 
 import math
+import re
 from collections.abc import Mapping
 from reprlib import repr as brief
 from typing import Any
 
 from densecap.data import fields
-from densecap.data.documents import Table, located
+from densecap.data.documents import Table, collector_paused, located
 from densecap.data.ids import refuse_repeats
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Video
 
+_LISTS = (list, tuple)
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
+_ROW_WITH_TIMES = re.compile(r"[,;\t] *\d[\d.:]*(?:[,;\t]|$)")
 _NO_HEADER = (
     "expected videos with their events: JSON, or a table whose header names the columns "
     "video_id, start, end and sentence"
 )
 
 
+@collector_paused()
 def parse_videos(document: Any, subset: str | None, required: tuple[str, ...]) -> Annotations:
     """Read any form. `required` holds "times", "sentences", both or neither."""
     if isinstance(document, Mapping) and is_row(document):
@@ -26,11 +30,11 @@ def parse_videos(document: Any, subset: str | None, required: tuple[str, ...]) -
         pairs = _from_mapping(_unwrap(document, subset), required)
     elif isinstance(document, Table):
         pairs = _from_table(document, required)
-    elif not isinstance(document, list | tuple):
+    elif not isinstance(document, _LISTS):
         raise InputError(_NO_HEADER)
     elif any(isinstance(item, Mapping) for item in document):
         pairs = _from_table(_as_table(document), required)
-    elif required or any(str(item).count(",") > 2 for item in document):
+    elif required or any(_ROW_WITH_TIMES.search(str(item)) for item in document):
         raise InputError(_NO_HEADER)
     else:
         pairs = [(fields.video_id(item), Video(None)) for item in document]
@@ -100,7 +104,7 @@ def _video(entry: Any, required: tuple[str, ...]) -> Video:
     """One video: a list of events, an object of named fields, or its duration alone."""
     if isinstance(entry, Video):
         return Video(fields.duration(entry.duration), _events(entry.events, required))
-    if isinstance(entry, list | tuple):
+    if isinstance(entry, _LISTS):
         return Video(None, _events(entry, required))
     if not required and not isinstance(entry, Mapping):
         return Video(fields.duration(entry))
@@ -129,7 +133,7 @@ def _named_video(record: dict[str, Any], required: tuple[str, ...]) -> Video:
 
 
 def _list(value: Any, what: str) -> list[Any] | tuple[Any, ...]:
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, _LISTS):
         raise InputError(f"expected a list of {what}, found {brief(value)}")
     fields.check_event_count(len(value))
     return value

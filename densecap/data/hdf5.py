@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -14,8 +16,17 @@ from densecap.errors import InputError
 FORMAT_VERSION = 1
 SUFFIXES = (".h5", ".hdf5", ".hdf")
 _VERSION = "densecap_format_version"
-# What h5py raises on a damaged file depends on where the damage is.
-DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """What h5py raises on a damaged file depends on where the damage is; make it one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"the file is damaged ({error}): copy or make it again") from None
 
 
 def open_file(path: Path) -> h5py.File:
@@ -67,8 +78,8 @@ def read_spec(file: h5py.File) -> FeatureSpec | None:
 
 def dataset_name(video_id: str) -> str:
     """The id itself, with percent escapes for the little that HDF5 would take for a path."""
-    if not video_id or "\0" in video_id:
-        raise InputError(f"{video_id!r} cannot be a video id")
+    if not video_id or re.search("[\0\ud800-\udfff]", video_id):
+        raise InputError(f"{video_id!r} cannot be a video id: rename it, in UTF-8")
     return re.sub(r"/|^\.\Z|%(?=2[5EF])", lambda match: f"%{ord(match[0]):02X}", video_id)
 
 

@@ -12,15 +12,17 @@ _EXTENSION = re.compile(
 _YOUTUBE_LENGTH = 11
 
 
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name) if "." in name else name
+
+
 def canonical_id(name: str) -> str:
     """The id without a video extension or ActivityNet's `v_` prefix.
 
     A bare YouTube id has 11 characters and may itself begin with `v_`, so only a name of 13 has a
     prefix. Accents are composed, because macOS decomposes them in file names.
     """
-    name = unicodedata.normalize("NFC", name.strip())
-    if "." in name:
-        name = _EXTENSION.sub("", name)
+    name = without_extension(unicodedata.normalize("NFC", name.strip()))
     return name.removeprefix("v_") if len(name) == _YOUTUBE_LENGTH + 2 else name
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import h5py
 
 from densecap.data import hdf5
+from densecap.data.documents import located
 from densecap.data.tracks import FeatureSpec, Track, checked, checked_duration
 from densecap.errors import InputError
 from densecap.files import PathLike
@@ -88,12 +89,12 @@ class FeatureStore:
         if video_id not in self._index:
             raise InputError(f"{self.path}: there are no features for video {video_id}")
         path, name = self._index[video_id]
-        with blaming(f"{path}: video {video_id}"):
+        with located(f"{path}: video {video_id}"), hdf5.reporting_damage():
             yield hdf5.open_dataset(self._file(path), name)
 
     def _add_shard(self, path: Path) -> FeatureSpec | None:
         """Index a file's videos and return its spec; None if it has no videos."""
-        with blaming(path):
+        with located(path), hdf5.reporting_damage():
             file = self._file(path)
             spec = hdf5.read_spec(file)
             datasets = hdf5.list_datasets(file)
@@ -106,17 +107,6 @@ class FeatureStore:
                     )
                 self._index[video_id] = (path, name)
             return (spec or _infer_spec(file, datasets)) if datasets else None
-
-
-@contextmanager
-def blaming(place: PathLike) -> Iterator[None]:
-    """Turn whatever goes wrong with an HDF5 file in the block into one message naming `place`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-    except hdf5.DAMAGE as error:
-        raise InputError(f"{place}: the file is damaged ({error}): copy or make it again") from None
 
 
 def find_shards(path: PathLike) -> list[Path]:
@@ -165,7 +155,7 @@ def _infer_spec(file: h5py.File, datasets: dict[str, bytes]) -> FeatureSpec:
                     f"each video is a group, as in {video_id}: convert the file with "
                     f"`densecap features import FILE --preset {preset} --output F.h5`"
                 )
-        with blaming(f"video {video_id}"):
+        with located(f"video {video_id}"):
             shape = hdf5.open_dataset(file, name).shape
         if shape and len(shape) == 2 and all(shape):
             widths[shape[1]] += 1

@@ -1,4 +1,4 @@
-"""Writing feature files. An HDF5 file killed in mid-append is lost whole, so none is appended to."""
+"""Writing feature files, never by appending: an HDF5 file killed in mid-append is lost whole."""
 
 import glob
 import hashlib

@@ -1,0 +1,1 @@
+"""Turning other projects' feature files into ours."""

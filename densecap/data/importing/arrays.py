@@ -1,0 +1,78 @@
+"""Single arrays and dictionaries of them, read without running any code that they hold."""
+
+import math
+import pickle
+import warnings
+import zipfile
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from densecap.data.documents import MAX_BYTES
+from densecap.data.tracks import check_array
+from densecap.errors import InputError
+
+
+def read_npy(file: IO[bytes]) -> np.ndarray:
+    """Unlike `np.load`, this looks at the type and size before it allocates anything."""
+    try:
+        first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(file)
+    except (ValueError, TokenError):
+        raise InputError("it is not a .npy file") from None
+    check_array(shape, dtype)
+    size = math.prod(shape) * dtype.itemsize
+    data = file.read(max(size, 0))
+    if len(data) != size or min(shape, default=0) < 0:
+        raise InputError("the file is cut short")
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def read_csv(file: IO[bytes]) -> np.ndarray:
+    data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"it is over the limit of {MAX_BYTES >> 30} GiB: save it as .npy")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about an empty file, refused later
+            lines = data.decode("utf-8-sig").splitlines()
+            return np.loadtxt(lines, np.float32, delimiter=",", ndmin=2)
+    except ValueError as error:
+        raise InputError(f"it is not numbers between commas, with no header ({error})") from None
+
+
+def load_torch(path: Path) -> Any:
+    """A file's tensors, mapped into memory so that they are read only when they are used."""
+    import torch
+
+    numpy_types = [type(np.dtype(kind)) for kind in ("f2", "f4", "f8", "i4", "i8")]
+    rebuild_array = np.empty(0).__reduce__()[0]
+    allowed: list[Any] = [np.ndarray, np.dtype, *numpy_types, rebuild_array]
+    allowed.append((rebuild_array, "numpy.core.multiarray._reconstruct"))  # as NumPy 1 named it
+    try:
+        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
+            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except pickle.UnpicklingError:
+        raise InputError(
+            "it holds something other than tensors, or is damaged; it was not loaded, because a "
+            "pickle can run code: save the arrays as .npy files or as a dictionary of tensors"
+        ) from None
+    except Exception as error:  # torch raises every kind on a damaged file
+        raise InputError(
+            f"it is cut short or not a PyTorch file ({type(error).__name__}): copy it again"
+        ) from None
+
+
+def from_torch(value: Any) -> np.ndarray:
+    import torch
+
+    if isinstance(value, np.ndarray):
+        return value
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided or value.is_meta:
+        raise InputError(f"it is a {type(value).__name__}, not a dense tensor")
+    check_array(tuple(value.shape), np.dtype(np.float32))
+    value = value.detach()
+    return (value.float() if value.dtype == torch.bfloat16 else value).numpy()

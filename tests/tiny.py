@@ -15,9 +15,12 @@ CLIPS = {
     Clip("b", 20, 0, 20): [
         Event(0, 5, "A woman slices an onion."),
         Event(6, 12, "A woman fries the onion in a very hot pan."),
-        Event(14, 20, "A child eats."),
+        Event(14, 20, "The child eats some soup."),
     ],
-    Clip("c", 60, 0, 60): [Event(0, 24, "A dog runs."), Event(30, 54, "The dog catches a ball.")],
+    Clip("c", 60, 0, 60): [
+        Event(0, 24, "A dog runs to a tree."),
+        Event(30, 54, "The dog catches a ball."),
+    ],
 }
 TOKENIZER = Tokenizer.build([event.sentence for events in CLIPS.values() for event in events], 100)
 EXAMPLES = Examples.of(CLIPS, TOKENIZER)
@@ -55,5 +58,5 @@ def model(proposals="grid", captioner="transformer", blind=False):
     )
     if made.captioner is not None:
         made.captioner.rarity.copy_(EXAMPLES.rarity(TOKENIZER))
-        made.captioner.prepare([batch()])
+        made.captioner.prepare([batch()], TOKENIZER)
     return made

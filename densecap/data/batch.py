@@ -47,6 +47,9 @@ class Spans(NamedTuple):
     video: Tensor  # (E,) which video of the batch
     bounds: Tensor  # (E, 2) start and end
 
+    def select(self, index: Tensor | slice) -> "Spans":
+        return Spans(self.video[index], self.bounds[index])
+
 
 class Truth(NamedTuple):
     """Each video's true events."""
@@ -56,12 +59,20 @@ class Truth(NamedTuple):
 
 
 class Captions(NamedTuple):
-    """The tokens of all captions in one dimension."""
+    """The tokens of all captions in one dimension.
+
+    A lane holds whole captions of one video, end to end, so attention sees little padding.
+    """
 
     inputs: Tensor  # (N,) START, then each word
     targets: Tensor  # (N,) each word, then END; PAD on padding
     by_event: Layout
-    by_video: Layout
+    by_lane: Layout
+    lane_video: Tensor  # (lanes,)
+
+    def table(self) -> Tensor:
+        """(E, tokens) targets, padded with PAD, which is 0."""
+        return self.by_event.spread(self.targets)
 
 
 class Batch(NamedTuple):
@@ -72,3 +83,8 @@ class Batch(NamedTuple):
     truth: Truth
     spans: Spans  # the true events with their ends jittered, for the captioner
     captions: Captions
+
+    @property
+    def events(self) -> int:
+        """How many of the spans are real. Asking waits for the device, so a step should not."""
+        return int(self.truth.mask.sum())

@@ -59,7 +59,7 @@ class Batches(Dataset[Batch]):
     rows: Rows
     crop: float = 0.0
     jitter: float = 0.0
-    shape: Shape = Shape(0, 0, 0, 0)  # noqa: RUF009
+    shape: Shape = Shape()  # noqa: RUF009
 
     def __getitem__(self, key: Key) -> Batch:
         seed, clips = key
@@ -72,7 +72,7 @@ class Batches(Dataset[Batch]):
             features, duration = crop(features, on_device), duration * np.diff(windows)[:, 0]
 
         video, lengths = np.nonzero(mask)[0], examples.lengths[clips][mask]
-        shape = Shape.needed(video, lengths).union(self.shape)
+        shape = self.shape.grown(video, lengths)
         tokens = examples.tokens[np.repeat(examples.offsets[clips][mask], lengths) + ranks(lengths)]
         spans = bounds[mask]
         spans += self.jitter * np.diff(spans) * rng.standard_normal(spans.shape, dtype=np.float32)
@@ -85,15 +85,15 @@ class Batches(Dataset[Batch]):
                 torch.from_numpy(np.pad(video, (0, padding), "edge")),
                 torch.from_numpy(np.pad(np.sort(spans.clip(0, 1)), ((0, padding), (0, 0)))),
             ),
-            pack_captions(tokens, lengths, video, len(clips), shape),
+            pack_captions(tokens, lengths, video, shape),
         )
 
     def in_one_shape(self, keys: Iterator[Key]) -> "Batches":
         """These batches, all padded to the largest that `keys` names, so one graph runs them."""
-        shape = self.shape
+        shape = Shape(length=int(self.examples.lengths.max()))
         for _, clips in keys:
             lengths = self.examples.lengths[clips]
-            shape = shape.union(Shape.needed(np.nonzero(lengths)[0], lengths[lengths > 0]))
+            shape = shape.grown(np.nonzero(lengths)[0], lengths[lengths > 0])
         return replace(self, shape=shape)
 
     def _cropped(

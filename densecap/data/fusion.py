@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -19,15 +20,26 @@ _HALF_LIMIT = 6e4
 class CaptionProjection:
     """Carries CLIP frames into the space of CLIP texts, for a model trained on text alone.
 
-    A frame becomes the mean of the training captions, weighted by their likeness to it.
+    A frame becomes the mean of the training captions, weighted by their likeness to it, less the
+    mean of them all. `temperature` is in standard deviations of that frame's likenesses.
     """
 
     captions: Tensor  # (captions, width), of unit length
     temperature: float
 
-    def __call__(self, frames: Tensor) -> Tensor:
-        likeness = F.normalize(frames, dim=-1) @ self.captions.T
-        return F.normalize((likeness / self.temperature).softmax(-1) @ self.captions, dim=-1)
+    @cached_property
+    def centre(self) -> Tensor:
+        return self.captions.mean(0)
+
+    def __call__(self, frames: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """(n, width) to (n, width) of unit variance. `hidden` (n, captions) leaves some out."""
+        likeness = F.layer_norm(
+            F.normalize(frames) @ self.captions.T, [len(self.captions)], eps=1e-9
+        )
+        if hidden is not None:
+            likeness.masked_fill_(hidden, -10)
+        mean = likeness.div_(self.temperature).softmax(-1) @ self.captions
+        return F.normalize(mean - self.centre) * len(self.centre) ** 0.5
 
 
 @dataclass(frozen=True)

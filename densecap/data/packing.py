@@ -12,20 +12,20 @@ from densecap.data.tokenizer import PAD, START
 class Shape(NamedTuple):
     """The sizes that differ from batch to batch."""
 
-    events: int
-    tokens: int
-    event_tokens: int  # in the longest caption
-    video_tokens: int  # in the wordiest video
+    events: int = 0
+    tokens: int = 0
+    length: int = 0  # of the longest caption, and so of a lane
+    lanes: int = 0
 
-    @classmethod
-    def needed(cls, video: np.ndarray, lengths: np.ndarray) -> "Shape":
-        """For events of these videos and caption lengths, rounded up so that shapes recur."""
-        exact = len(video), lengths.sum(), lengths.max(), np.bincount(video, lengths).max()
-        steps = 8, 64, 1, 16
-        return cls(*(-int(-size // step) * step for size, step in zip(exact, steps, strict=True)))
-
-    def union(self, other: "Shape") -> "Shape":
-        return Shape(*map(max, self, other))
+    def grown(self, video: np.ndarray, lengths: np.ndarray) -> "Shape":
+        """Large enough for captions of these videos and lengths, rounded so that shapes recur."""
+        length = max(self.length, int(lengths.max()))
+        return Shape(
+            max(self.events, _round_up(len(video), 8)),
+            max(self.tokens, _round_up(int(lengths.sum()), 64)),
+            length,
+            max(self.lanes, _round_up(int(assign_lanes(video, lengths, length)[-1]) + 1, 2)),
+        )
 
 
 def ranks(lengths: np.ndarray) -> np.ndarray:
@@ -33,20 +33,32 @@ def ranks(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
+def assign_lanes(video: np.ndarray, lengths: np.ndarray, length: int) -> np.ndarray:
+    """Each caption's lane. It shares the one before's if it fits and is of the same video."""
+    opens, room = np.diff(video, prepend=-1) != 0, 0
+    for number, needed in enumerate(lengths.tolist()):
+        if opens[number] or needed > room:
+            opens[number], room = True, length
+        room -= needed
+    return opens.cumsum() - 1
+
+
 def pack_captions(
-    targets: np.ndarray, lengths: np.ndarray, video: np.ndarray, videos: int, shape: Shape
+    targets: np.ndarray, lengths: np.ndarray, video: np.ndarray, shape: Shape
 ) -> Captions:
     """Pad captions to `shape`. `targets` has all their tokens; `lengths` and `video` are (E,)."""
-    tokens = min(shape.tokens, shape.events * shape.event_tokens, videos * shape.video_tokens)
+    tokens = min(shape.tokens, min(shape.events, shape.lanes) * shape.length)
     inputs = np.where(ranks(lengths) == 0, START, np.roll(targets, 1))
     padded = np.full((2, tokens), PAD)
     padded[:, : len(targets)] = inputs, targets
-    by_video = np.bincount(video, lengths).astype(int)
+    lane, lane_video = assign_lanes(video, lengths, shape.length), np.zeros(shape.lanes, dtype=int)
+    lane_video[lane] = video
     return Captions(
         torch.from_numpy(padded[0]),
         torch.from_numpy(padded[1]),
-        _layout(lengths, shape.events, shape.event_tokens, tokens),
-        _layout(by_video, videos, shape.video_tokens, tokens),
+        _layout(lengths, shape.events, shape.length, tokens),
+        _layout(np.bincount(lane, lengths), shape.lanes, shape.length, tokens),
+        torch.from_numpy(lane_video),
     )
 
 
@@ -54,3 +66,7 @@ def _layout(lengths: np.ndarray, groups: int, length: int, items: int) -> Layout
     filled = np.arange(length) < np.pad(lengths, (0, groups - len(lengths)))[:, None]
     index = np.concatenate([np.flatnonzero(filled), np.flatnonzero(~filled)])[:items]
     return Layout.of(torch.from_numpy(index), groups, length)
+
+
+def _round_up(size: int, step: int) -> int:
+    return -(-size // step) * step

@@ -72,5 +72,9 @@ class Tokenizer:
         return _SENTENCE_START.sub(lambda m: m[0].upper(), text) if self.capitals else text
 
     def is_word(self) -> list[bool]:
-        """For each id, whether it is a word, as opposed to punctuation or a special token."""
-        return [word not in SPECIAL and any(map(str.isalnum, word)) for word in self.words]
+        """For each id, whether it is a word, as opposed to punctuation or a special token.
+
+        END counts as one, so that a sentence that breaks off agrees less with a whole one.
+        """
+        words = self.words[len(SPECIAL) :]
+        return [n == END for n in range(len(SPECIAL))] + [any(map(str.isalnum, w)) for w in words]

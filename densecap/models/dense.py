@@ -47,7 +47,9 @@ class DenseModel(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each part's loss."""
-        video = self.encode(batch.features, batch.duration)
+        return self.losses(self.encode(batch.features, batch.duration), batch)
+
+    def losses(self, video: Encoded, batch: Batch) -> dict[str, Tensor]:
         losses = {}
         if self.proposals is not None:
             losses["proposals"] = self.proposals.loss(video, batch.truth)

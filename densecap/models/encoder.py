@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from densecap.models.layers import EncoderLayer, position_code
+from densecap.models.layers import Dropout, EncoderLayer, position_code
 from densecap.models.parts import Sizes
 from densecap.models.registry import register
 from densecap.models.spans import BUMPS, seconds_code
@@ -30,7 +30,7 @@ class TransformerEncoder(nn.Module):
         self.change = nn.Linear(2, width)
         self.position = nn.Linear(2 * FREQUENCIES, width)
         self.duration = nn.Linear(BUMPS, width)
-        self.dropout = nn.Dropout(sizes.dropout)
+        self.dropout = Dropout(sizes.dropout)
         self.layers = nn.Sequential(
             *(EncoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)),
             nn.LayerNorm(width),

@@ -20,10 +20,10 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None
     return rearrange(mixed, "b h n d -> b n (h d)")
 
 
-def self_attend(projected: Tensor, heads: int, causal: bool = False) -> Tensor:
+def self_attend(projected: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
     """Attention within each sequence, from its (B, n, 3 * width) queries, keys and values."""
     query, key, value = rearrange(projected, "b n (k h d) -> k b h n d", k=3, h=heads)
-    mixed = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
+    mixed = F.scaled_dot_product_attention(query, key, value, mask)
     return rearrange(mixed, "b h n d -> b n (h d)")
 
 
@@ -32,12 +32,23 @@ def keys_and_values(projected: Tensor, heads: int) -> tuple[Tensor, Tensor]:
     return key, value
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, random numbers are most of dropout's cost, so each one serves four elements."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu) or torch.compiler.is_compiling():
+            return super().forward(x)
+        draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        kept = draws.view(torch.int16)[: x.numel()].view_as(x).float().ge_((self.p - 0.5) * 2**16)
+        return x * kept.div_(1 - self.p).to(x.dtype)
+
+
 def normed_linear(width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
 
 
 def dropped_linear(inputs: int, width: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, width), nn.Dropout(dropout))
+    return nn.Sequential(nn.Linear(inputs, width), Dropout(dropout))
 
 
 def feed_forward(width: int, expansion: int, dropout: float) -> nn.Sequential:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from densecap.data.batch import Batch, Captions, Spans, Truth
-from densecap.data.tokenizer import PAD
+from densecap.data.tokenizer import PAD, Tokenizer
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Captioner(nn.Module, ABC):
         self.sizes = sizes
         self.register_buffer("rarity", torch.ones(sizes.vocabulary))
 
-    def prepare(self, batches: Iterable[Batch]) -> None:
+    def prepare(self, batches: Iterable[Batch], tokenizer: Tokenizer) -> None:
         """See every training event once, unaugmented, before training starts."""
 
     @abstractmethod

@@ -1,5 +1,7 @@
 """What every registered part must do. A new part is tested here by being registered."""
 
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -54,7 +56,7 @@ def parts(request):
 
 
 def test_padding_changes_neither_loss_nor_gradient(parts):
-    padded = tiny.batch(shape=Shape(events=24, tokens=256, event_tokens=12, video_tokens=128))
+    padded = tiny.batch(shape=Shape(events=24, tokens=256, length=12, lanes=20))
     assert len(padded.captions.inputs) > len(tiny.batch().captions.inputs)
     junk = torch.rand_like(padded.truth.bounds).sort().values
     bounds = torch.where(padded.truth.mask[..., None], padded.truth.bounds, junk)
@@ -114,10 +116,14 @@ def test_it_overfits_a_few_videos(parts):
             ]
             assert len(found) == len(tiny.CLIPS[clip])
             assert tiou(*spans).diagonal().min() > 0.7
-    if captioner != "none":
-        for decoding in PARTS["decoding"]:
-            for clip, found in predict(fitted(parts), decoding=decoding, given=GIVEN).items():
-                assert [e.sentence for e in found] == [e.sentence for e in tiny.CLIPS[clip]]
+    for decoding in PARTS["decoding"] if captioner != "none" else ():
+        for clip, found in predict(fitted(parts), decoding=decoding, given=GIVEN).items():
+            for ours, true in zip(found, tiny.CLIPS[clip], strict=True):
+                if captioner == "svo":  # a template says less
+                    assert len(ours.sentence.split()) >= 2
+                    assert true.sentence.startswith(ours.sentence)
+                else:
+                    assert ours.sentence == true.sentence
 
 
 def test_it_reloads(parts, tmp_path):
@@ -126,11 +132,15 @@ def test_it_reloads(parts, tmp_path):
 
 
 def test_a_blind_model_ignores_its_features(parts):
-    batch = tiny.batch()
-    other = batch._replace(features=batch.features.flip(0))
-    blind, seeing = tiny.model(*parts, blind=True), tiny.model(*parts)
-    assert blind(batch) == blind(other)
-    assert seeing(batch) != seeing(other)
+    def outcome(blind, features):
+        checkpoint = replace(fitted(parts), model=deepcopy(fitted(parts).model))
+        checkpoint.model.blind = blind
+        given = GIVEN if checkpoint.model.proposals is None else None
+        return Predictor(checkpoint, build("decoding", {"name": "greedy"}), given)(features, CLIPS)
+
+    features = tiny.batch().features
+    assert outcome(True, features) == outcome(True, features.roll(1, 0))
+    assert outcome(False, features) != outcome(False, features.roll(1, 0))
 
 
 def test_it_trains_in_bfloat16(parts):

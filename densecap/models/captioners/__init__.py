@@ -1,5 +1,5 @@
 """Captioners. Importing one registers it."""
 
-from densecap.models.captioners import transformer
+from densecap.models.captioners import lstm, retrieval, template, transformer
 
-__all__ = ["transformer"]
+__all__ = ["lstm", "retrieval", "template", "transformer"]

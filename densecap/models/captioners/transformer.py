@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from densecap.data.batch import Captions, Layout, Spans
 from densecap.models.layers import (
+    Dropout,
     attend,
     checked_heads,
     dropped_linear,
@@ -33,25 +34,21 @@ class DecoderLayer(nn.Module):
         self.project = normed_linear(width, 3 * width)
         self.merge = dropped_linear(width, width, dropout)
         self.ask = normed_linear(width, width)
-        self.offer = nn.Linear(width, 2 * width)
+        self.offer = nn.Linear(width, 2 * width)  # applied once a video, not once an event
         self.merge_video = dropped_linear(width, width, dropout)
         self.feed_forward = feed_forward(width, expansion, dropout)
-
-    def memory(self, rows: Tensor) -> Memory:
-        """Keys and values are made once a video, however many events and tokens read them."""
-        return keys_and_values(self.offer(rows), self.heads)
 
     def forward(
         self,
         x: Tensor,
         look_back: Callable[[Tensor], Tensor],
         memory: Memory,
-        by_video: Layout,
+        layout: Layout,
         bias: Tensor,
     ) -> Tensor:
         x = x + self.merge(look_back(self.project(x)))
-        seen = attend(by_video.spread(self.ask(x)), *memory, bias)
-        x = x + self.merge_video(by_video.pack(seen))
+        seen = attend(layout.spread(self.ask(x)), *memory, bias)
+        x = x + self.merge_video(layout.pack(seen))
         return x + self.feed_forward(x)
 
 
@@ -71,7 +68,7 @@ class TransformerCaptioner(SequenceCaptioner):
         nn.init.normal_(self.words.weight, std=0.5 * width**-0.5)
         self.positions = nn.Parameter(0.1 * torch.randn(sizes.max_tokens, width))
         self.event = nn.Linear(width + BUMPS + 2, width)
-        self.dropout = nn.Dropout(sizes.dropout)
+        self.dropout = Dropout(sizes.dropout)
         self.layers = nn.ModuleList(
             DecoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)
         )
@@ -80,17 +77,20 @@ class TransformerCaptioner(SequenceCaptioner):
         self.register_buffer("slopes", torch.logspace(2, 0, heads) / sizes.rows, persistent=False)
 
     def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
-        by_event, by_video = captions.by_event, captions.by_video
+        by_event, lanes = captions.by_event, captions.by_lane
+        event = lanes.spread(by_event.group)
+        earlier_words = (event[:, None, :, None] == event[:, None, None]).tril()
 
         def look_back(projected: Tensor) -> Tensor:
-            return by_event.pack(self_attend(by_event.spread(projected), self.heads, causal=True))
+            return lanes.pack(self_attend(lanes.spread(projected), self.heads, earlier_words))
 
         events = self.describe(video, spans).index_select(0, by_event.group)
         x = self.embed(captions.inputs) + self.positions.index_select(0, by_event.position) + events
         x = self.dropout(x)
-        bias = self.bias(by_video.spread(spans.bounds[by_event.group]))
+        bias = self.bias(spans.bounds[event])
         for layer in self.decoder_layers:
-            x = layer(x, look_back, layer.memory(video.rows), by_video, bias)
+            memory = layer.offer(video.rows).index_select(0, captions.lane_video)
+            x = layer(x, look_back, keys_and_values(memory, self.heads), lanes, bias)
         return self.words(self.norm(x))
 
     def start(self, video: Encoded, spans: Spans) -> "TransformerState":
@@ -122,7 +122,10 @@ class TransformerState:
     def __init__(self, captioner: TransformerCaptioner, video: Encoded, spans: Spans) -> None:
         self.captioner, self.spans, self.length = captioner, spans, 0
         self.events = captioner.describe(video, spans)
-        self.memories = [layer.memory(video.rows) for layer in captioner.decoder_layers]
+        self.memories = [
+            keys_and_values(layer.offer(video.rows), layer.heads)
+            for layer in captioner.decoder_layers
+        ]
         self.cache = self._new_cache()
         self._arrange()
 
@@ -135,8 +138,7 @@ class TransformerState:
         return captioner.words(captioner.norm(x))
 
     def select(self, index: Tensor) -> None:
-        self.spans = Spans(self.spans.video[index], self.spans.bounds[index])
-        self.events = self.events[index]
+        self.spans, self.events = self.spans.select(index), self.events[index]
         written, self.cache = self.cache[:, :, : self.length], self._new_cache()
         self.cache[:, :, : self.length] = written.index_select(3, index)
         self._arrange()

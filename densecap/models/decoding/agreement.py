@@ -60,4 +60,4 @@ def agreement(tokens: Tensor, rarity: Tensor) -> Tensor:
     scattered = ((matches[0] - matches[1]) / (matches[0] + 1e-8)).clamp(min=0)
     length_gap = lengths[:, :, None] - lengths[:, None]
     cosine = torch.stack(cosines).mean(0) * torch.exp(-(length_gap**2) / 72)
-    return overlap * (1 - 0.6 * scattered**0.2) + cosine
+    return 0.5 * overlap * (1 - 0.6 * scattered**0.2) + cosine

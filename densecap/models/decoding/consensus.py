@@ -17,12 +17,12 @@ from densecap.models.registry import register
 def most_agreed(tokens: Tensor, rarity: Tensor, votes: Tensor | None = None) -> Tensor:
     """Pick, from each event's (E, S, L) sentences, the one that the others agree with most.
 
-    `votes` (E, S) weighs each sentence's opinion. One that was cut off wins only if all were.
+    `votes` (E, S) weighs each sentence's opinion; without it, all but the sentence itself count
+    the same. One that was cut off wins only if all were.
     """
     events, sentences, _ = tokens.shape
-    scores = agreement(tokens, rarity) * (1 - torch.eye(sentences, device=tokens.device))
-    if votes is not None:
-        scores = scores * votes[:, None]
+    others = 1 - torch.eye(sentences, device=tokens.device)
+    scores = agreement(tokens, rarity) * (others if votes is None else votes[:, None])
     support = scores.mean(-1) + 10 * (tokens == END).any(-1)
     return tokens[torch.arange(events, device=tokens.device), support.argmax(1)]
 

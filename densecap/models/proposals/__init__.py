@@ -1,5 +1,5 @@
 """Proposal modules. Importing one registers it."""
 
-from densecap.models.proposals import grid, whole
+from densecap.models.proposals import grid, queries, whole, windows
 
-__all__ = ["grid", "whole"]
+__all__ = ["grid", "queries", "whole", "windows"]

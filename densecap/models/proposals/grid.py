@@ -33,7 +33,7 @@ class GridProposals(Proposals):
     span has a target, so training needs no matcher.
 
     `count` asks for that many ranked events a video (100 for average recall) instead of the
-    number that gives the best expected F1.
+    expected number.
     """
 
     bounds: Tensor
@@ -46,7 +46,7 @@ class GridProposals(Proposals):
         *,
         hidden: int = 32,
         spacing: float = 0.125,
-        overlap: float = 0.5,
+        overlap: float = 0.4,
         count: int | None = None,
     ) -> None:
         super().__init__()
@@ -98,18 +98,13 @@ class GridProposals(Proposals):
 
     def propose(self, video: Encoded) -> Proposed:
         precision, log_rate, refined = self(video)
-        precision = precision.sigmoid()
+        precision, rate = precision.sigmoid(), log_rate.exp()
         if self.passes is None:
             self.passes = pass_table(self.bounds)
-        chosen, mask = choose_set(
-            refined,
-            precision,
-            log_rate.exp(),
-            self.passes,
-            overlap=self.overlap,
-            limit=self.count or self.sizes.max_events,
-            stop_at_best=self.count is None,
-        )
+        counts = rate.sum(1).round().clamp(1, self.sizes.max_events)
+        if self.count is not None:
+            counts.fill_(max(self.count, 1))
+        chosen, mask = choose_set(refined, precision, rate, self.passes, counts, self.overlap)
         scores = precision.gather(1, chosen)
         bounds = refined.gather(1, chosen[..., None].expand(-1, -1, 2))
         # Scores never rise along the order of choice, so ranking by them keeps that order.

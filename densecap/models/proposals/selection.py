@@ -13,16 +13,9 @@ def pass_table(bounds: Tensor) -> Tensor:
 
 
 def choose_set(
-    bounds: Tensor,
-    precision: Tensor,
-    rate: Tensor,
-    passes: Tensor,
-    *,
-    overlap: float,
-    limit: int,
-    stop_at_best: bool,
+    bounds: Tensor, precision: Tensor, rate: Tensor, passes: Tensor, counts: Tensor, overlap: float
 ) -> tuple[Tensor, Tensor]:
-    """Add, one at a time, the span that most raises each video's expected F1.
+    """Add, `counts` times for each video, the span that most raises its expected F1.
 
     `precision` and `rate` are (B, S): each span's expected precision and the expected number of
     true events there. Near copies of a good span would raise precision for nothing, so no two
@@ -31,23 +24,19 @@ def choose_set(
     videos = torch.arange(len(rate), device=rate.device)
     # The share of the video's events that lies at each span and is not yet found.
     missing = (rate / rate.sum(1, keepdim=True)).repeat(len(passes), 1, 1)
-    total_precision, recall, f1 = rate.new_zeros(3, len(rate), 1)
+    total_precision, recall = rate.new_zeros(2, len(rate), 1)
     allowed = torch.ones_like(rate, dtype=torch.bool)
-    growing = torch.ones_like(videos, dtype=torch.bool)
     chosen, mask = [], []
-    for count in range(1, limit + 1):
-        recalls = recall + (missing @ passes).mean(0)
+    for count in range(1, int(counts.max()) + 1):
+        wanting = counts >= count
+        recalls = recall.expand_as(rate).clone()
+        recalls[wanting] += (missing[:, wanting] @ passes).mean(0)
         precisions = (total_precision + precision) / count
-        f1s = torch.where(allowed, 2 / (1 / precisions + 1 / recalls), -1)
-        best_f1, best = f1s.max(1, keepdim=True)
-        growing = growing & (best_f1 >= (f1 if stop_at_best else 0))[:, 0]
-        if not growing.any():
-            break
-        f1, recall = best_f1, recalls.gather(1, best)
-        total_precision = total_precision + precision.gather(1, best)
-        best = best[:, 0]
+        f1, best = torch.where(allowed, 2 / (1 / precisions + 1 / recalls), -1).max(1)
+        recall = recalls[videos, best, None]
+        total_precision = total_precision + precision[videos, best, None]
         missing *= 1 - passes[:, best]
         allowed &= tiou(bounds[videos, best, None], bounds)[:, 0] <= overlap
         chosen.append(best)
-        mask.append(growing)
+        mask.append(wanting & (f1 >= 0))
     return torch.stack(chosen, 1), torch.stack(mask, 1)

@@ -2,6 +2,7 @@
 data:
   dataset: activitynet
   rows: 100
+  vocabulary: 4000
   batch_size: 64
 model:
   width: 256

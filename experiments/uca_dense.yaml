@@ -4,6 +4,7 @@ data:
   val: ${data.root}/uca/val.json
   features: ${data.root}/uca/i3d_pca256.h5
   rows: 64
+  vocabulary: 1500
 trainer:
   max_epochs: 12
   check_val_every_n_epoch: 4

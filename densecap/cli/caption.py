@@ -8,10 +8,9 @@ from pathlib import Path
 from densecap.cli.model_options import add_model_options, load_model, refuse_overwriting
 from densecap.errors import InputError
 from densecap.files import write_text
+from densecap.subtitles import FORMATS, render
 
 log = logging.getLogger(__name__)
-
-FORMATS = ("json", "vtt", "srt", "html")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from densecap.subtitles import render
-
     ending = args.output.suffix.lower()[1:] if args.output else ""
     form = args.format or (ending if ending in FORMATS else "json")
     outputs = _outputs(args.videos, args.output, form)

@@ -46,7 +46,7 @@ class TextFeatures:
     name: str = "clip_text"
     extractor: str = "clip_b32"
     noise: float = 1.0
-    temperature: float = 0.01
+    temperature: float = 0.55
 
 
 @dataclass
@@ -72,6 +72,23 @@ class Optimizer:
 
 
 @dataclass
+class SelfCritical:
+    epochs: int = 0
+    samples: int = 4
+    weight: float = 10.0
+
+    def __post_init__(self) -> None:
+        require(self.samples >= 2, "self_critical.samples must be at least 2")
+
+
+@dataclass
+class Wandb:
+    project: str = "densecap"
+    entity: str | None = None
+    checkpoints: bool = False
+
+
+@dataclass
 class Config:
     name: str = "custom"
     seed: int = 0
@@ -86,6 +103,8 @@ class Config:
     data: Data = field(default_factory=Data)
     model: Model = field(default_factory=Model)
     optimizer: Optimizer = field(default_factory=Optimizer)
+    self_critical: SelfCritical = field(default_factory=SelfCritical)
+    wandb: Wandb = field(default_factory=Wandb)
     # The keys of these are known only once parts are registered and Lightning is imported.
     features: Any = None
     encoder: Any = None
@@ -96,6 +115,7 @@ class Config:
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
+        require(self.logger in ("wandb", "csv"), "logger must be wandb or csv")
 
 
 TRAINER_DEFAULTS = {

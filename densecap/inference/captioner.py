@@ -17,6 +17,7 @@ from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Predictions, Video
 from densecap.extract.devices import choose_device
 from densecap.files import PathLike
+from densecap.hardware import reuse_freed_memory
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Given, Predictor
 from densecap.inference.windows import merge
@@ -30,6 +31,7 @@ class DenseCaptioner:
     """`DenseCaptioner.load("best.ckpt").caption("video.mp4")` gives the video's events."""
 
     def __init__(self, checkpoint: Checkpoint, device: str | None = None) -> None:
+        reuse_freed_memory()
         self.checkpoint, self.device = checkpoint, device
         checkpoint.model.to(choose_device(device)).eval()
         self._extractors: dict[Any, list[Extractor]] = {}

@@ -88,6 +88,7 @@ class DenseDataModule(LightningDataModule):
             dataset,
             batch_size=None,
             sampler=keys,
+            generator=torch.Generator(),  # or starting the loader would move dropout's numbers
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=self.streaming and self.trainer.strategy.root_device.type == "cuda",

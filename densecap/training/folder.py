@@ -74,6 +74,13 @@ def claimed(folder: Path, config: Config) -> Iterator[None]:
         yield
 
 
+def sweep_leftovers(folder: Path) -> None:
+    """Delete half-written files, and Lightning's mid-epoch save from a SLURM requeue."""
+    for pattern in ("checkpoints/.*.ckpt.*.tmp", "hpc_ckpt_*.ckpt"):
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 

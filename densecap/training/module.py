@@ -18,7 +18,9 @@ from densecap.events import Event, Predictions
 from densecap.inference.checkpoint import KEY
 from densecap.inference.predictor import Predictor
 from densecap.inference.windows import merge
+from densecap.models import SequenceCaptioner
 from densecap.training.datamodule import compiles
+from densecap.training.self_critical import self_critical_losses
 
 Scores = dict[str, Any]
 
@@ -62,7 +64,10 @@ class DenseModule(LightningModule):
         self._restart_log()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        losses = self.losses(batch)
+        if self._is_self_critical:
+            losses = self_critical_losses(self.model, batch, self.config.self_critical)
+        else:
+            losses = self.losses(batch)
         weights = {"proposals": self.config.optimizer.proposal_weight}
         total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
         self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
@@ -99,6 +104,8 @@ class DenseModule(LightningModule):
             betas=(0.9, 0.98),
             fused=self.device.type in ("cpu", "cuda"),
         )
+        # Or Lightning refuses to clip a fused optimizer's gradients in mixed precision.
+        optimizer._step_supports_amp_scaling = False
         steps = max(1, self.trainer.estimated_stepping_batches)
         if math.isinf(steps):
             raise InputError("the learning rate falls to 0 at the end: set trainer.max_epochs")
@@ -111,6 +118,13 @@ class DenseModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[KEY] = self.predictor.checkpoint.contents()
+
+    @property
+    def _is_self_critical(self) -> bool:
+        """The last `self_critical.epochs` are, for a captioner that samples its words."""
+        left = (self.trainer.max_epochs or 0) - self.current_epoch
+        samples = isinstance(self.model.captioner, SequenceCaptioner)
+        return samples and 0 < left <= self.config.self_critical.epochs
 
     def _restart_log(self) -> None:
         self._totals: Tensor | float = 0.0

@@ -41,7 +41,7 @@ def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[C
     if start:
         tokenizer = extend_vocabulary(start.tokenizer, tokenizer)
     examples = Examples.of(clips, tokenizer)
-    fusion, rows = _features(config, splits.streams, clips, start)
+    fusion, rows = _features(config, splits.streams, clips, examples, start)
 
     sizes = Sizes(
         rows=data.rows,
@@ -84,20 +84,20 @@ def _features(
     config: Config,
     streams: Streams | None,
     clips: dict[Clip, Sequence[Event]],
+    examples: Examples,
     start: Checkpoint | None,
 ) -> tuple[Fusion, Rows]:
     rows = config.data.rows
     if config.features["name"] == "clip_text":
         from densecap.training.text_only import text_features
 
-        return text_features(clips, rows, config.features)
+        return text_features(clips, examples, rows, config.features)
     assert streams is not None
-    if start and not start.fusion.difference(streams.specs):
+    if start and (difference := start.fusion.difference(streams.specs)):
+        log.warning(f"Fine-tuning on other features: {difference}")
+    elif start and start.fusion.projection is None:
         fusion = Fusion(streams.specs, rows, start.fusion.mean, start.fusion.scale)
-        if start.fusion.projection is None:
-            return fusion, StoredRows(streams, fusion, list(clips))
-    elif start:
-        log.warning(f"Fine-tuning on other features: {start.fusion.difference(streams.specs)}")
+        return fusion, StoredRows(streams, fusion, list(clips))
     sample = list(clips)[:: max(1, len(clips) // _CLIPS_FOR_STATISTICS)]
     samples = (align(streams.read(clip.video), clip, rows) for clip in sample)
     fusion = Fusion.fit(streams.specs, rows, samples)

@@ -6,9 +6,11 @@ from typing import Any
 
 from densecap.config.schema import Config
 from densecap.data.predictions import write_predictions
+from densecap.errors import require
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
 from densecap.metrics import choose_protocol, evaluate
+from densecap.metrics.protocols import find_protocol, foreign_sentence
 from densecap.training.folder import write_json
 from densecap.training.module import Validation
 from densecap.training.splits import Splits, all_videos
@@ -20,6 +22,11 @@ def scorer(
     """Score against `references`, by the protocol that suits the `reported` ones."""
     videos = all_videos(references)
     protocol = config.protocol or choose_protocol(reported or references)
+    # Refused now, not after the first epochs.
+    require(
+        not (find_protocol(protocol).english and foreign_sentence(references)),
+        f"protocol={protocol} would erase the letters of these references: use a unicode protocol",
+    )
 
     def score(found: Predictions) -> Validation:
         predictions = {name: found.get(name, []) for name in videos}

@@ -20,6 +20,7 @@ from densecap.config.overrides import key_of, value_of
 from densecap.config.schema import Config
 from densecap.data.rows import StoredRows
 from densecap.errors import InputError
+from densecap.hardware import has_bf16, reuse_freed_memory
 from densecap.inference.captioner import given_events
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Predictor
@@ -27,11 +28,11 @@ from densecap.models.decoding.search import Greedy
 from densecap.training import folder as folders
 from densecap.training.checkpointing import BestAndLast, SafeCheckpointIO
 from densecap.training.datamodule import DenseDataModule
-from densecap.training.loggers import make_loggers
 from densecap.training.module import DenseModule
 from densecap.training.preparation import prepare
 from densecap.training.results import scorer, write_results
 from densecap.training.splits import Splits, all_videos, locate_files, read_splits
+from densecap.training.tracking import tracking
 from densecap.training.transfer import adopt_architecture
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def train(*overrides: str) -> Path | None:
     Returns the run's folder; where several processes train together, only the first does.
     """
     began = time.perf_counter()
+    reuse_freed_memory()
     config, folder = _settings(overrides)
     saver = BestAndLast(Path())
     trainer = _trainer(config, saver)
@@ -66,10 +68,12 @@ def train(*overrides: str) -> Path | None:
         if not (folder / "provenance.json").exists():
             record = folders.provenance(config) | {"videos_without_features": splits.missing}
             folders.write_json(folder / "provenance.json", record)
-        saver.folder, trainer.loggers = folder / "checkpoints", make_loggers(config, folder)
-        _fit(trainer, module, data, folder)
-        device = str(trainer.strategy.root_device)
-        write_results(folder, config, splits, saver.best, device, time.perf_counter() - began)
+        folders.sweep_leftovers(folder)
+        trainer._default_root_dir = str(folder)  # where Lightning saves when SLURM requeues
+        saver.folder, device = folder / "checkpoints", str(trainer.strategy.root_device)
+        with tracking(trainer, config, folder, splits):
+            _fit(trainer, module, data, folder)
+            write_results(folder, config, splits, saver.best, device, time.perf_counter() - began)
     return folder
 
 
@@ -103,7 +107,7 @@ def _trainer(config: Config, saver: BestAndLast) -> Trainer:
         "ignore", ".*does not have many workers|.*smaller than the logging|.*LeafSpec"
     )
     settings = {
-        "precision": "bf16-mixed" if _has_bf16(config.trainer.get("accelerator")) else "32-true",
+        "precision": "bf16-mixed" if has_bf16(config.trainer.get("accelerator")) else "32-true",
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,
         "use_distributed_sampler": False,
@@ -113,12 +117,6 @@ def _trainer(config: Config, saver: BestAndLast) -> Trainer:
         return Trainer(logger=False, callbacks=[saver], plugins=[SafeCheckpointIO()], **settings)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
-
-
-def _has_bf16(accelerator: str | None) -> bool:
-    if accelerator != "cpu" and torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _assemble(
@@ -144,9 +142,8 @@ def _assemble(
     data = DenseDataModule(config, batches, validation)
     model = checkpoint.model
     if model.captioner is not None:
-        model.captioner.prepare(
-            batch._replace(features=model.visible(batch.features)) for batch in data.in_order()
-        )
+        seen = (batch._replace(features=model.visible(batch.features)) for batch in data.in_order())
+        model.captioner.prepare(seen, checkpoint.tokenizer)
     score = scorer(config, splits.selection, splits.references)
     return DenseModule(config, predictor, validation.clips if validation else [], score), data
 

@@ -1,0 +1,85 @@
+"""Training with no video: CLIP's embeddings of the training captions stand in for frames.
+
+Frames and texts lie apart in CLIP's space, so the model reads neither directly. It reads their
+projection onto the training captions, which for a real frame is a blur of many captions. In
+training it is given the same kind of blur, made from its caption with mistakes like a frame's.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from densecap.data.batches import Examples
+from densecap.data.fusion import CaptionProjection, Fusion
+from densecap.data.store import FeatureSpec
+from densecap.data.timeline import Clip
+from densecap.events import Event
+from densecap.extract.text import embed_sentences
+from densecap.models.spans import row_weights
+
+_SIBLING = 0.7  # how strongly a frame also shows another event of its video
+_STRANGERS = 4  # how many captions of other videos make up a frame's mistakes
+_ROW_NOISE = 1.0
+
+
+@dataclass
+class TextRows:
+    """Made-up rows for the training clips. Captions are numbered in the order of `examples`."""
+
+    examples: Examples
+    projection: CaptionProjection
+    video: np.ndarray  # (captions,) the number of each one's video, ascending
+    rows: int
+    noise: float
+
+    def __post_init__(self) -> None:
+        real = self.examples.lengths > 0
+        self.caption = real.cumsum().reshape(real.shape) - 1
+        self.centred = self.projection.captions - self.projection.centre
+
+    def take(self, clips: np.ndarray, rng: np.random.Generator) -> Tensor:
+        # Beside its events, each clip has a background, which shows none of them in particular.
+        real = np.pad(self.examples.lengths[clips] > 0, ((0, 0), (1, 0)), constant_values=True)
+        caption = np.pad(self.caption[clips], ((0, 0), (1, 0)), "edge")[real]
+        is_event = torch.from_numpy(np.nonzero(real)[1] > 0)
+        looks = torch.zeros(*real.shape, self.centred.shape[1])
+        looks[torch.from_numpy(real)] = self._blur(caption, is_event, rng)
+
+        # Where events overlap, the shorter one says more about a row.
+        cover = row_weights(torch.from_numpy(self.examples.bounds[clips]), self.rows)
+        cover = F.pad(cover.mT, (1, 0), value=1e-4) * torch.from_numpy(real)[:, None]
+        rows = F.normalize(cover @ looks, dim=-1) * looks.shape[-1] ** 0.5
+        return rows + _ROW_NOISE * torch.from_numpy(rng.standard_normal(rows.shape, np.float32))
+
+    def _blur(self, caption: np.ndarray, is_event: Tensor, rng: np.random.Generator) -> Tensor:
+        """What a frame of each caption might project to, were its video not among the captions."""
+        video = self.video[caption]
+        first, end = (np.searchsorted(self.video, video, side) for side in ("left", "right"))
+        strangers = rng.integers(len(self.video), size=(len(caption), _STRANGERS))
+        frames = (
+            self.centred[caption] * is_event[:, None]
+            + _SIBLING * self.centred[rng.integers(first, end)]
+            + self.noise * self.centred[strangers].sum(1) / _STRANGERS**0.5
+        )
+        return self.projection(frames, hidden=torch.from_numpy(video[:, None] == self.video))
+
+
+def text_features(
+    clips: dict[Clip, Sequence[Event]], examples: Examples, rows: int, settings: Mapping[str, Any]
+) -> tuple[Fusion, TextRows]:
+    """How real frames will be read, and the rows to train on in their place."""
+    sentences = [event.sentence for events in clips.values() for event in events]
+    names = np.array([clip.video for clip, events in clips.items() for _ in events])
+    video = np.concatenate([[0], np.cumsum(names[1:] != names[:-1])])
+    embeddings = torch.from_numpy(embed_sentences(sentences, settings["extractor"]))
+    # Rounded as the checkpoint will hold them.
+    projection = CaptionProjection(F.normalize(embeddings).half().float(), settings["temperature"])
+    width = embeddings.shape[1]
+    specs = [FeatureSpec(width, settings["extractor"])]
+    fusion = Fusion(specs, rows, torch.zeros(width), torch.ones(width), projection)
+    return fusion, TextRows(examples, projection, video, rows, settings["noise"])

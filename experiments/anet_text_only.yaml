@@ -1,0 +1,11 @@
+# A model for your own videos, from ActivityNet's captions alone. It reads CLIP B/32 frames.
+defaults:
+  - override /features: clip_text
+data:
+  dataset: activitynet
+  rows: 16
+  vocabulary: 4000
+  batch_size: 32
+  crop: 0.0
+trainer:
+  max_epochs: 4

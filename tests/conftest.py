@@ -17,3 +17,19 @@ def real_data():
     if not os.environ.get("DENSECAP_TEST_DATA"):
         pytest.skip("DENSECAP_TEST_DATA is not set")
     return Path(os.environ["DENSECAP_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """Generated training annotations, validation annotations and features."""
+    from densecap.data.demo import demo_files
+
+    return demo_files(tmp_path_factory.mktemp("data"), train=24, val=5)
+
+
+@pytest.fixture(scope="session")
+def finished_run(files, tmp_path_factory):
+    """The folder of a small run on `files`. Tests must not change it."""
+    import runs
+
+    return runs.run(files, tmp_path_factory.mktemp("finished") / "run")

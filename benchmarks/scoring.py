@@ -7,6 +7,7 @@ PDVC is a checkout of ttengwang/PDVC with its SODA submodule; its scripts need j
 
 import argparse
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from densevid_eval3.eval_soda import eval_soda
 predictions, *references = sys.argv[1:]
 script = [sys.executable, "densevid_eval3/evaluate2018.py", "--verbose"]
 subprocess.run([*script, "-s", predictions, "-r", *references], check=True)
-print(eval_soda(predictions, references))
+eval_soda(predictions, references)
 """
 
 
@@ -36,26 +37,24 @@ class Run:
     wall: float
     cpu: float
     megabytes: float
-    output: str
 
     def __str__(self) -> str:
         return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"
 
 
 def timed(command: Sequence[str], cache: str, folder: Path | None = None) -> Run:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    with tempfile.TemporaryFile("w+") as errors:
         environment = os.environ | {"DENSECAP_CACHE": cache}
         start = time.perf_counter()
         process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=output, stderr=errors
+            command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=errors
         )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
-        output.seek(0)
         errors.seek(0)
         if process.returncode:
             sys.exit(errors.read())
-        return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+        return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def median(measure: Callable[[], Run], repeats: int) -> Run:
@@ -68,6 +67,7 @@ def in_process(predictions: str, references: list[str]) -> None:
     from densecap.metrics import Evaluator
     from densecap.metrics.meteor import sentence_scores
 
+    logging.disable(logging.WARNING)
     predicted = read_predictions(predictions)
     sentences = [event.sentence for events in predicted.values() for event in events]
     times = []
@@ -111,8 +111,7 @@ def main() -> None:
             script = [sys.executable, "-c", OFFICIAL, args.predictions, *args.references]
             official = timed(script, cache, args.official)
             print(f"{'official scripts':28}{official}")
-            print(f"{official.wall / ours.wall:.1f} times faster. Their last lines:")
-            print(*official.output.splitlines()[-14:], sep="\n")
+            print(f"{official.wall / ours.wall:.1f} times faster")
         os.environ["DENSECAP_CACHE"] = cache
         in_process(args.predictions, args.references)
 

@@ -17,6 +17,7 @@ from densecap.events import Annotations, Event, Predictions
 from densecap.files import PathLike
 from densecap.metrics.protocols import Protocol, foreign_sentence
 from densecap.metrics.temporal import Videos, spans_of
+from densecap.metrics.text import composed
 from densecap.metrics.untimed import parse_untimed
 
 Source = PathLike | Mapping[str, Any] | Sequence[Any]
@@ -90,7 +91,8 @@ def _digest(annotations: Annotations) -> str:
     events = [event for _, video in videos for event in video]
     names = [f"{name} {len(video)}" for name, video in videos]
     times = hashlib.sha256(spans_of(events).astype("<f8").tobytes()).hexdigest()
-    return short_hash([*names, times, *(event.sentence.strip() for event in events)])
+    sentences = (" ".join(composed(event.sentence).split()) for event in events)
+    return short_hash([*names, times, *sentences])
 
 
 def load_references(
@@ -110,6 +112,8 @@ def load_references(
             videos = _untimed(document, protocol, split) or parse_annotations(document, split)
         if not any(event.sentence.strip() for v in videos.values() for event in v.events):
             raise InputError(f"{name}: there are no captions in it: give the annotation file")
+        if protocol.unit != "event" and (blank := _blank(videos)):
+            raise InputError(f"{name}: {some(blank)} has only empty captions: fill in or remove it")
         if protocol.english and (example := foreign_sentence([videos])):
             cure = "unicode" if protocol.unit == "event" else f"unicode_{protocol.unit}"
             raise InputError(
@@ -119,6 +123,11 @@ def load_references(
         known = match_ids(videos, {video: None for earlier in sets for video in earlier})
         sets.append({known.get(key, key): video for key, video in videos.items()})
     return References(names, sets)
+
+
+def _blank(videos: Annotations) -> list[str]:
+    listed = {name: video.events for name, video in videos.items() if video.events}
+    return [name for name, events in listed.items() if not any(e.sentence.strip() for e in events)]
 
 
 def load_predictions(source: Source, protocol: Protocol, name: str) -> Predictions:

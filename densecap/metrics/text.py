@@ -16,21 +16,29 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _ASCII_WORD = re.compile("[A-Za-z]+")
 
 
+def composed(text: str) -> str:
+    """One spelling for each accented letter, whichever system saved the file."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
 @lru_cache(maxsize=1 << 16)
 def prepare_coco(sentence: str) -> str:
     """Treebank tokens without punctuation, as pycocoevalcap makes them."""
+    sentence = composed(sentence)
     tokens = ptb.tokenize(sentence if sentence.isprintable() else _BREAKS.sub(" ", sentence))
     return " ".join([token for token in tokens if token not in _PUNCTUATION])
 
 
 def prepare_ascii(sentence: str) -> str:
     """The ActivityNet scripts' way: like `prepare_coco`, once all that is not ASCII is blanked."""
-    return prepare_coco(sentence if sentence.isascii() else _NOT_ASCII.sub(" ", sentence))
+    if not sentence.isascii():
+        sentence = _NOT_ASCII.sub(" ", composed(sentence))
+    return prepare_coco(sentence)
 
 
 def prepare_letters(paragraph: str) -> str:
     """The paragraph protocol's way: only the letters a to z are kept."""
-    return " ".join(_ASCII_WORD.findall(paragraph)).lower()
+    return " ".join(_ASCII_WORD.findall(composed(paragraph))).lower()
 
 
 def prepare_unicode(sentence: str) -> str:
@@ -62,7 +70,7 @@ def needs_unicode(sentences: Iterable[str]) -> str | None:
     for sentence in sentences:
         total += 1
         if not sentence.isascii():
-            letters = [c for c in unicodedata.normalize("NFC", sentence) if c.isalpha()]
+            letters = [c for c in composed(sentence) if c.isalpha()]
             if lost := sum(not letter.isascii() for letter in letters):
                 touched.append(sentence)
                 if 4 * lost > len(letters):

@@ -12,7 +12,7 @@ from densecap.data.ids import refuse_repeats
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Video
 
-_TIMES = {"start", "end", "span", "spans"}
+_TIMES = {"start", "end", "span", "spans", "events"}
 
 
 def parse_untimed(document: Any, split: str | None = None) -> Annotations | None:
@@ -28,23 +28,22 @@ def parse_untimed(document: Any, split: str | None = None) -> Annotations | None
     # A file with times shows it in its first row, which is all that is then looked at.
     rows = _rows(document, split)
     first = next(rows, None)
-    if first is None or not _is_caption(first[1]):
+    if first is None or not _is_untimed(first[1]):
         return None
     captions: dict[str, list[Event]] = {}
     for place, row in chain([first], rows):
         with located(place):
-            if not _is_caption(row):
-                raise InputError("expected a caption without times, like the first: give one")
             record = fields.named(row)
+            if "sentence" not in record:
+                raise InputError("it has no sentence: give one, named 'sentence' or 'caption'")
             video = fields.video_id(row.get("image_id", record.get("id")))
             captions.setdefault(video, []).append(Event(0, 0, fields.sentence(record["sentence"])))
     refuse_repeats(captions)
     return {video: Video(None, tuple(events)) for video, events in captions.items()}
 
 
-def _is_caption(row: Any) -> bool:
-    names = fields.named(row).keys() if isinstance(row, Mapping) else set()
-    return "sentence" in names and not names & _TIMES
+def _is_untimed(row: Any) -> bool:
+    return isinstance(row, Mapping) and _TIMES.isdisjoint(fields.named(row))
 
 
 def _rows(document: Any, split: str | None) -> Iterator[tuple[str, Any]]:
@@ -58,7 +57,7 @@ def _rows(document: Any, split: str | None) -> Iterator[tuple[str, Any]]:
     elif isinstance(listed := document.get("annotations", document.get("sentences")), list):
         others = _other_splits(document.get("videos"), split)
         for place, row in _rows(listed, split):
-            if not _is_caption(row) or _id(row) not in others:
+            if not _is_untimed(row) or _id(row) not in others:
                 yield place, row
     elif all(isinstance(captions, list) for captions in document.values()):
         for video, captions in document.items():

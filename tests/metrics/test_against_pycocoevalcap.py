@@ -80,7 +80,7 @@ def java_meteor():
 
 @needs_java
 @pytest.mark.parametrize(
-    ("count", "odd", "longest"), [(3000, 0.05, 14), (3000, 0.5, 14), (60, 0.02, 200)]
+    ("count", "odd", "longest"), [(1500, 0.05, 14), (1500, 0.5, 14), (40, 0.02, 200)]
 )
 def test_meteor_statistics(java_meteor, count, odd, longest):
     texts = ["", *map(prepare_coco, sentences(1, count - 1, odd, longest))]

@@ -129,6 +129,12 @@ def test_line_breaks_are_spaces(space):
     assert evaluate(broken, REFERENCES) == evaluate(PREDICTIONS, REFERENCES)
 
 
+@pytest.mark.parametrize("protocol", ["anet2018", "paragraph", "clip"])
+def test_decomposed_accents_change_nothing(protocol):
+    clean, other = (one_video((0, 9, s)) for s in ("Sauté the onion", "Saute\u0301 the\xa0onion"))
+    assert evaluate(clean, other, protocol) == evaluate(clean, clean, protocol)
+
+
 def test_a_perfect_lone_caption_has_no_cider():
     video = one_video((0, 10, "A man slices an onion."))
     scores = evaluate(video, video)
@@ -224,6 +230,8 @@ def test_clips_need_no_times(tmp_path):
         ({"protocol": "clip"}, "one caption a video"),
         ({"protocol": "paragraph", "soda": "merged"}, "has no SODA_c"),
         ({"protocol": "paragraph", "average_recall": True}, "ignores times"),
+        ({"protocol": "clip", "predictions": [{"video_id": A}]}, "item 1: it has no sentence"),
+        ({"protocol": "paragraph", "references": {A: "Text.", B: " "}}, f"{B} has only empty"),
         ({"soda": "best"}, "choose from pdvc"),
         ({"references": []}, "no references"),
         ({"references": {A: []}}, "no captions"),

@@ -19,8 +19,10 @@ COMMANDS = {
     "predict": "write a submission file from stored features",
     "evaluate": "score predictions against references",
     "compare": "compare systems or seeds, with intervals and significance",
+    "report": "write a web page of scores, errors and timelines",
     "caption": "caption video files",
     "features": "extract, import, merge or inspect feature files",
+    "dashboard": "add a dashboard to a W&B project",
 }
 
 

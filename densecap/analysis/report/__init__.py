@@ -1,0 +1,103 @@
+"""One HTML file about a system, which works offline."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from densecap.analysis import plots, tables
+from densecap.analysis.figures import Chart
+from densecap.analysis.findings import findings
+from densecap.analysis.matching import FOUND, NEAR
+from densecap.analysis.report.videos import video_data
+from densecap.analysis.runs import Run
+from densecap.analysis.systems import Analysis
+from densecap.errors import InputError, require
+from densecap.files import PathLike, write_text
+from densecap.metrics import LABELS
+from densecap.metrics.display import format_coverage
+
+__all__ = ["check_output", "write_report"]
+
+
+def write_report(
+    output: PathLike,
+    system: Analysis | Run,
+    other: Analysis | None = None,
+    videos: Sequence[PathLike] = (),
+) -> Path:
+    """Write the report on `system`, beside an `other` that was analysed together with it.
+
+    A `Run` alone gives its curves and settings. `videos` are files or folders for the player.
+    """
+    path = check_output(output)
+    analyses = [each for each in (system, other) if isinstance(each, Analysis)]
+    require(other is None or len(analyses) == 2, "only an analysis can be set beside another")
+    runs = [system] if isinstance(system, Run) else [each.run for each in analyses if each.run]
+    scored = [each for each in analyses if each.scores]
+    environment = Environment(
+        loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"picture": _picture, "number": _number, "coverage": format_coverage}
+    page = environment.get_template("page.html").render(
+        name=system.name,
+        analyses=analyses,
+        scored=scored,
+        scores=_scores(scored) if scored else None,
+        findings=[findings(each) for each in analyses],
+        charts=_charts(analyses, runs),
+        outcomes=[tables.outcomes(each) for each in analyses if each.localised],
+        repeated=[tables.repeated_captions(each) if each.captioned else None for each in analyses],
+        settings=pd.DataFrame({n: tables.settings(run.config) for n, run in enumerate(runs)}),
+        runs=runs,
+        data=video_data(analyses, videos, path.parent) if analyses else None,
+        found=FOUND,
+        near=NEAR,
+    )
+    write_text(path, page)
+    return path
+
+
+def check_output(output: PathLike, inputs: Sequence[PathLike] = ()) -> Path:
+    """Refuse a name that a page should not have, so that no other file is overwritten."""
+    path = Path(output).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{output}: the report is one web page: give a name that ends in .html")
+    if path.resolve() in [Path(each).expanduser().resolve() for each in inputs]:
+        raise InputError(f"{output} is one of the inputs: choose another output")
+    return path
+
+
+def _scores(analyses: list[Analysis]) -> dict[str, Any]:
+    first, *others = analyses
+    return {
+        "headlines": [LABELS[key] for key in tables.headlines(first.scored.measures)],
+        "systems": list(map(tables.scores, analyses)),
+        "difference": tables.scores(others[0], first) if others else None,
+        "by_threshold": list(map(tables.by_threshold, analyses)),
+    }
+
+
+def _charts(analyses: list[Analysis], runs: list[Run]) -> dict[str, Chart]:
+    charts = {}
+    if analyses and analyses[0].localised:
+        if all(each.captioned and each.oracles.attrs["videos"] for each in analyses):
+            charts["oracles"] = plots.oracles(*analyses)
+        charts["thresholds"] = plots.thresholds(*analyses)
+        charts["length"] = plots.by_length(*analyses)
+        charts["count"] = plots.by_count(*analyses)
+    if any(len(run.curves) for run in runs):
+        charts["curves"] = plots.curves(*runs)
+    return charts
+
+
+def _picture(chart: Chart) -> str:
+    return "data:image/svg+xml;base64," + b64encode(chart.svg()).decode()
+
+
+def _number(value: float, format: str = ".2f") -> str:
+    return "–" if pd.isna(value) else f"{value:{format}}".replace("-", "−")

@@ -1,0 +1,98 @@
+"""The data from which the page draws each video, in rows that page.js names."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from densecap.analysis import tables
+from densecap.analysis.matching import Matches
+from densecap.analysis.systems import Analysis
+from densecap.data.ids import match_ids
+from densecap.errors import InputError, some
+from densecap.files import PathLike
+from densecap.subtitles.page import _link
+
+log = logging.getLogger(__name__)
+
+MOST_PREDICTIONS = 100  # shown for one video
+
+
+def video_data(
+    analyses: Sequence[Analysis], sources: Sequence[PathLike], folder: Path
+) -> dict[str, Any]:
+    """`sources` are where the video files are, and `folder` is where the page will be."""
+    first = analyses[0]
+    ids = list(first.task.videos)
+    sentences: dict[str, int] = {}
+
+    def rows(events: pd.DataFrame, *more: str) -> list[list[Any]]:
+        numbers = [sentences.setdefault(text, len(sentences)) for text in events.sentence]
+        columns = ["start", "end", "sentence", *more]
+        return _by_video(events.assign(sentence=numbers), columns, ids)
+
+    systems = []
+    for analysis in analyses:
+        scores = tables.videos(analysis).iloc[:, 2:] if analysis.scores else pd.DataFrame()
+        predicted = _shown(analysis.matches)
+        systems.append(
+            {
+                "name": analysis.name,
+                "scores": {label: _values(scores[label][ids]) for label in scores},
+                "counts": list(map(len, analysis.task.predictions)),
+                "events": rows(predicted, "tiou", "outcome", "match", "meteor"),
+            }
+        )
+    return {
+        "ids": ids,
+        "durations": list(map(first.references.duration, ids)),
+        "links": _links(ids, sources, folder),
+        "timed": first.timed,
+        "localised": first.localised,
+        "files": [Path(name).name for name in first.references.names],
+        "truth": rows(first.matches.true, "tiou", "outcome", "file"),
+        "systems": systems,
+        "sentences": list(sentences),
+    }
+
+
+def _shown(matches: Matches) -> pd.DataFrame:
+    """Each video's most confident predictions, with `match` counted within the video."""
+    predicted, true = matches
+    places = np.append(true.groupby("video").cumcount().to_numpy(), -1)
+    predicted = predicted.assign(match=np.where(predicted.tiou > 0, places[predicted.match], -1))
+    ranked = predicted.sort_values("score", ascending=False, kind="stable")
+    return ranked.groupby("video").head(MOST_PREDICTIONS).sort_index()
+
+
+def _by_video(events: pd.DataFrame, columns: list[str], ids: list[str]) -> list[list[Any]]:
+    table = events.reindex(columns=columns)
+    videos: dict[str, list[Any]] = {video: [] for video in ids}
+    for video, *row in zip(events.video, *(_values(table[c]) for c in columns), strict=True):
+        videos[video].append(row)
+    return list(videos.values())
+
+
+def _values(column: pd.Series) -> list[Any]:
+    """Short numbers, and None for NaN, which JSON does not have."""
+    if column.dtype.kind != "f":
+        return column.tolist()
+    return column.round(2).astype(object).where(column.notna(), None).tolist()
+
+
+def _links(ids: list[str], sources: Sequence[PathLike], folder: Path) -> list[str | None]:
+    if not sources:
+        return [None] * len(ids)
+    from densecap.extract.collection import find_videos
+
+    files = find_videos(sources)
+    if not (matches := match_ids(ids, files)):
+        raise InputError(
+            f"none of the video files ({some(files, 3)}) is named after a video of the report "
+            f"({some(ids, 3)}): check --videos"
+        )
+    log.info(f"{len(matches):,} of {len(ids):,} videos have a file to play.")
+    return [_link(files[matches[name]], folder) if name in matches else None for name in ids]

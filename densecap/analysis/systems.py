@@ -1,0 +1,188 @@
+"""A system's predictions, scored and matched to the references: what tables and plots are of."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from densecap.analysis.compare import _score_alike
+from densecap.analysis.matching import Matches, match_events, with_meteor
+from densecap.analysis.oracles import oracle_scores
+from densecap.analysis.runs import Run, read_run
+from densecap.data.annotations import read_annotations
+from densecap.errors import InputError, require, some
+from densecap.metrics import Evaluator, Scores
+from densecap.metrics.inputs import References, Source, Task, load_predictions
+from densecap.metrics.measures import resample
+from densecap.metrics.protocols import Protocol, find_protocol
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    """`scores` is None without references, and `run` for predictions that came as a file."""
+
+    name: str
+    protocol: Protocol
+    task: Task
+    references: References
+    scores: Scores | None = None
+    run: Run | None = None
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.name}: {len(self.task.videos):,} videos>"
+
+    @cached_property
+    def captioned(self) -> bool:
+        return any(event.sentence for events in self.task.predictions for event in events)
+
+    @property
+    def timed(self) -> bool:
+        """Whether events have times that matter, as those of clips and paragraphs do not."""
+        return self.protocol.unit == "event"
+
+    @property
+    def localised(self) -> bool:
+        """Whether there are true times to compare the predicted ones with."""
+        return self.timed and self.scores is not None
+
+    @property
+    def scored(self) -> Scores:
+        if self.scores is None:
+            raise InputError(f"{self.name} has no scores: give its references")
+        return self.scores
+
+    @cached_property
+    def matches(self) -> Matches:
+        matches = match_events(self.task)
+        return with_meteor(matches, self.protocol) if self.localised and self.captioned else matches
+
+    @cached_property
+    def oracles(self) -> pd.DataFrame:
+        """The scores as predicted, and with the true times, the true sentences or both."""
+        require(
+            self.localised and self.captioned,
+            f"{self.name}: telling localisation from wording needs times, captions and references",
+        )
+        return oracle_scores(self.task, self.protocol)
+
+    @cached_property
+    def bootstrap(self) -> dict[str, np.ndarray]:
+        """Each metric on resampled videos. Systems that were analysed together draw the same."""
+        measures = self.scored.measures
+        return dict(zip(measures, resample(list(measures.values())), strict=True))
+
+    def scores_of(self, rows: np.ndarray) -> dict[str, float]:
+        """The scores on the videos at these positions."""
+        measures = self.scored.measures.items()
+        return {name: float(each.of(each.statistics[rows].sum(0))) for name, each in measures}
+
+
+def analyse(
+    system: Source,
+    references: Source | Sequence[Source] | None = None,
+    protocol: str | None = None,
+    subset: bool = False,
+    split: str = "validation",
+) -> Analysis:
+    """Analyse a run folder, a predictions file or predictions in memory.
+
+    A run has its own references and protocol. The other arguments are those of `evaluate`.
+    """
+    return analyse_together([system], references, protocol, subset, split)[0]
+
+
+def analyse_together(
+    systems: Sequence[Source],
+    references: Source | Sequence[Source] | None = None,
+    protocol: str | None = None,
+    subset: bool = False,
+    split: str = "validation",
+) -> list[Analysis]:
+    """Like `analyse`, for systems on the same videos. The first run's references serve them all."""
+    runs = [read_run(path) if (path := _path(each)) and path.is_dir() else None for each in systems]
+    sources = [_predictions(run) if run else each for run, each in zip(runs, systems, strict=True)]
+    names = _names(systems, runs)
+    first = next(filter(None, runs), None)
+    if first and not protocol:
+        protocol = first.config["protocol"] or _protocol_of(first)
+    own = first if not references else None
+    references = references or (own and _references(own))
+    if not references:
+        return _unscored(names, sources, runs, find_protocol(protocol or "anet2018"))
+
+    evaluator = Evaluator(references, protocol or "anet2018", split=split)
+    submissions = list(map(evaluator.read, sources, names))
+    analyses = []
+    for name, submission, scores, run in zip(
+        names, submissions, _score_alike(evaluator, submissions, subset), runs, strict=True
+    ):
+        predictions = [submission.predictions.get(video, []) for video in scores.videos]
+        task = Task(scores.videos, predictions, evaluator.references.events(scores.videos))
+        analyses.append(Analysis(name, evaluator.protocol, task, evaluator.references, scores, run))
+    if own and evaluator.references.digest not in own.metrics.get("signature", ""):
+        log.warning(f"The references of {own.name} have changed, so its metrics.json will differ.")
+    return analyses
+
+
+def _unscored(
+    names: list[str], sources: list[Source], runs: list[Run | None], protocol: Protocol
+) -> list[Analysis]:
+    systems = [
+        load_predictions(source, protocol, str(_path(source) or name))
+        for source, name in zip(sources, names, strict=True)
+    ]
+    videos = list({video: None for predictions in systems for video in predictions})
+    if not videos:
+        raise InputError(f"{some(names)}: there are no videos in it")
+    tasks = [Task(videos, [found.get(video, []) for video in videos], []) for found in systems]
+    return [
+        Analysis(name, protocol, task, References([], []), run=run)
+        for name, task, run in zip(names, tasks, runs, strict=True)
+    ]
+
+
+def _path(source: Source) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def _names(systems: Sequence[Source], runs: list[Run | None]) -> list[str]:
+    """Short names where those tell the systems apart, else their paths, else numbers."""
+    paths = [_path(system) or Path("predictions") for system in systems]
+    short = [run.name if run else path.stem for run, path in zip(runs, paths, strict=True)]
+    numbered = [f"{name} ({number})" for number, name in enumerate(short, 1)]
+    choices = short, ["/".join(path.parts[-2:]) for path in paths], numbered
+    return next(names for names in choices if len(set(names)) == len(names))
+
+
+def _predictions(run: Run) -> Path:
+    assert run.folder is not None
+    if not (path := run.folder / "predictions.json").is_file():
+        raise InputError(f"{run.folder} has no predictions.json: finish the run, or leave it out")
+    return path
+
+
+def _protocol_of(run: Run) -> str | None:
+    signature = run.metrics.get("signature", "")
+    return signature.partition("|")[0].removeprefix("protocol:") or None
+
+
+def _references(run: Run) -> Sequence[Source]:
+    """The validation files or, for a run that had none, the training videos that it held out."""
+    data = run.config["data"]
+    if gone := [path for path in data["val"] or [data["train"]] if not Path(path).is_file()]:
+        raise InputError(
+            f"{run.folder} was scored against {some(gone)}, which is not there now: give the "
+            "annotations with --references"
+        )
+    if data["val"]:
+        return data["val"]
+    held_out = load_predictions(_predictions(run), find_protocol("anet2018"), run.name)
+    videos = read_annotations(data["train"], "training")
+    return [{name: video for name, video in videos.items() if name in held_out}]

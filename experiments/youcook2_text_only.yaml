@@ -1,6 +1,7 @@
 # One caption for a cooking clip, from YouCook2's captions alone. It reads CLIP B/32 frames.
 defaults:
   - override /features: clip_text
+  - override /decoding: beam
   - override /proposals: whole
 protocol: clip
 data:

@@ -8,7 +8,7 @@ from pathlib import Path
 from densecap.cli.model_options import add_model_options, load_model, refuse_overwriting
 from densecap.errors import InputError
 from densecap.files import write_text
-from densecap.subtitles import FORMATS, render
+from densecap.subtitles import FORMATS, json_results, render
 
 log = logging.getLogger(__name__)
 
@@ -27,45 +27,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights", type=Path, action="append", default=[], help="the extractor's, if your own"
     )
+    parser.add_argument("--raft-weights", type=Path, help="for i3d_flow, if your own")
 
 
 def run(args: argparse.Namespace) -> int:
-    ending = args.output.suffix.lower()[1:] if args.output else ""
+    output, videos = args.output, args.videos
+    ending = output.suffix.lower()[1:] if output else ""
     form = args.format or (ending if ending in FORMATS else "json")
-    outputs = _outputs(args.videos, args.output, form)
-    refuse_overwriting([path for path in outputs if path], [args.checkpoint, *args.videos])
-    captioner = load_model(args)
-    captioner.extractors(extractor=args.extractor, weights=args.weights, fps=args.fps)
-    failed = 0
-    for video, output in zip(args.videos, outputs, strict=True):
-        try:
-            events = captioner.caption(
-                video, extractor=args.extractor, weights=args.weights, fps=args.fps
-            )
-        except InputError as error:
-            log.error(f"densecap: {error}")
-            failed = 1
-            continue
-        text = render(form, events, video, output)
-        if output:
-            write_text(output, text)
-            log.info(f"Wrote {output}")
-        else:
-            print(text, end="")
-    return failed
-
-
-def _outputs(videos: list[Path], output: Path | None, form: str) -> list[Path | None]:
-    """Where each video's captions go; None is standard output."""
-    if output is None:
-        if len(videos) > 1 and form != "json":
-            raise InputError(f"a {form} file holds one video: give a folder with --output")
-        return [None] * len(videos)
-    if not output.is_dir() and output.suffix:
-        if len(videos) > 1:
-            raise InputError(f"{output} is a file name: several videos need a folder as --output")
-        return [output]
+    to_folder = output is not None and (output.is_dir() or not output.suffix)
+    if len(videos) > 1 and not to_folder and form != "json":
+        raise InputError(f"a {form} file holds one video: give a folder with --output")
     name, uses = Counter(video.stem for video in videos).most_common(1)[0]
     if uses > 1:
-        raise InputError(f"two videos would be written to {name}.{form}: caption them separately")
-    return [output / f"{video.stem}.{form}" for video in videos]
+        raise InputError(f"two videos are called {name}: caption them separately")
+    targets = [output / f"{video.stem}.{form}" if to_folder else output for video in videos]
+    refuse_overwriting([path for path in targets if path], [args.checkpoint, *videos])
+
+    captioner = load_model(args)
+    options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
+    captioner.extractors(**options)  # a fault here is no one video's
+    found = {}
+    for video, target in zip(videos, targets, strict=True):
+        try:
+            found[video.stem] = captioner.caption(video, **options)
+        except InputError as error:
+            log.error(f"densecap: {error}")
+            continue
+        if to_folder or form != "json":
+            _emit(render(form, found[video.stem], video, target), target)
+    if found and not to_folder and form == "json":
+        _emit(json_results(found), output)
+    return int(len(found) < len(videos))
+
+
+def _emit(text: str, path: Path | None) -> None:
+    if path is None:
+        print(text, end="")
+    else:
+        write_text(path, text)
+        log.info(f"Wrote {path}")

@@ -46,7 +46,7 @@ class TextFeatures:
     name: str = "clip_text"
     extractor: str = "clip_b32"
     noise: float = 1.0
-    temperature: float = 0.55
+    temperature: float = 0.45
 
 
 @dataclass

@@ -24,7 +24,7 @@ class CaptionProjection:
     mean of them all. `temperature` is in standard deviations of that frame's likenesses.
     """
 
-    captions: Tensor  # (captions, width), of unit length
+    captions: Tensor  # (captions, width)
     temperature: float
 
     @cached_property

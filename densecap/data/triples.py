@@ -8,58 +8,18 @@ from itertools import pairwise
 Phrase = tuple[str, ...]
 Triple = tuple[Phrase, Phrase, Phrase]
 
-_DETERMINERS = frozenset(
-    ["a", "an", "the", "some", "two", "three", "several", "another", "his", "her", "their", "its"]
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_DETERMINERS = _words("a an the some two three several another his her their its")
+_AUXILIARIES = _words("is are was were")
+_PREPOSITIONS = _words(
+    "about across along around at away back behind by down from in inside into of off on onto "
+    "out over through to toward towards under up with"
 )
-_AUXILIARIES = frozenset(["is", "are", "was", "were"])
-_PREPOSITIONS = frozenset(
-    [
-        "about",
-        "across",
-        "along",
-        "around",
-        "at",
-        "away",
-        "back",
-        "behind",
-        "by",
-        "down",
-        "from",
-        "in",
-        "inside",
-        "into",
-        "of",
-        "off",
-        "on",
-        "onto",
-        "out",
-        "over",
-        "through",
-        "to",
-        "toward",
-        "towards",
-        "under",
-        "up",
-        "with",
-    ]
-)
-_OTHERS = frozenset(
-    [
-        "also",
-        "and",
-        "as",
-        "but",
-        "continues",
-        "seen",
-        "shown",
-        "that",
-        "then",
-        "when",
-        "which",
-        "while",
-        "who",
-    ]
-)
+_OTHERS = _words("also and as but continues seen shown that then when which while who")
 _FUNCTION_WORDS = _DETERMINERS | _AUXILIARIES | _PREPOSITIONS | _OTHERS
 _NOT_ACTIONS = frozenset(["wearing", "dressed"])
 

@@ -86,35 +86,28 @@ class DenseCaptioner:
         streams.close()
         return {name: [] for name in videos} | merge(found)
 
-    def caption(
-        self,
-        video: PathLike,
-        *,
-        extractor: str | Sequence[str] = (),
-        weights: PathLike | Sequence[PathLike] = (),
-        fps: float | None = None,
-    ) -> list[Event]:
-        """The events of a video file, in order of time.
-
-        `extractor` and `fps` say how the training features were made, where the checkpoint does
-        not. `weights` is a file for an extractor that was trained on weights of the user's own.
-        """
-        extractors = self.extractors(extractor=extractor, weights=weights, fps=fps)
-        return self.caption_tracks([each.extract(video) for each in extractors])
+    def caption(self, video: PathLike, **options: Any) -> list[Event]:
+        """The events of a video file, in order of time. `options` are those of `extractors`."""
+        return self.caption_tracks([each.extract(video) for each in self.extractors(**options)])
 
     def extractors(
         self,
         *,
         extractor: str | Sequence[str] = (),
-        weights: PathLike | Sequence[PathLike] = (),
         fps: float | None = None,
+        weights: PathLike | Sequence[PathLike] = (),
+        raft_weights: PathLike | None = None,
     ) -> list["Extractor"]:
-        """What makes the model's features from a video, one a stream. They are loaded once."""
+        """What makes the model's features from a video, one a stream. They are loaded once.
+
+        `extractor` and `fps` say how the training features were made, where the checkpoint does
+        not. The weights are needed where those features came from files of the user's own.
+        """
         from densecap.inference.extractors import extractors_for
 
         names = (extractor,) if isinstance(extractor, str) else tuple(extractor)
         files = (weights,) if isinstance(weights, str | os.PathLike) else tuple(weights)
-        if (key := (names, files, fps)) not in self._extractors:
+        if (key := (names, fps, files, raft_weights)) not in self._extractors:
             self._predictor(None)  # refuses a model that finds no events before any slow work
             self._extractors[key] = extractors_for(self.checkpoint.fusion, *key, self.device)
         return self._extractors[key]

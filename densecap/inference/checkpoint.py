@@ -1,8 +1,8 @@
 """The checkpoint file: tensors and plain values only, so that opening one runs no code."""
 
-import pickle
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, Self
 
 import torch
@@ -17,6 +17,7 @@ from densecap.models import DenseModel, Sizes
 
 FORMAT = 1
 KEY = "densecap"
+_UNREADABLE = (UnpicklingError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass
@@ -79,11 +80,12 @@ class Checkpoint:
 def read_file(path: PathLike) -> dict[str, Any]:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such checkpoint. A run's is RUN/checkpoints/best.ckpt")
-    try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
-        version = int(stored[KEY]["format"])
-    except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
-        raise InputError(f"{path} is not a densecap checkpoint, or is cut short") from None
+    with Path(path).open("rb") as file:
+        try:
+            stored = torch.load(file, map_location="cpu", weights_only=True)
+            version = int(stored[KEY]["format"])
+        except _UNREADABLE:
+            raise InputError(f"{path} is not a densecap checkpoint, or is cut short") from None
     if version > FORMAT:
         raise InputError(
             f"{path} has checkpoint format {version}, and densecap {__version__} reads up to "

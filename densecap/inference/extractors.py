@@ -12,8 +12,9 @@ from densecap.files import PathLike
 def extractors_for(
     fusion: Fusion,
     names: Sequence[str],
-    weights: Sequence[PathLike],
     fps: float | None,
+    weights: Sequence[PathLike],
+    raft_weights: PathLike | None,
     device: str | None,
 ) -> list[Extractor]:
     """One extractor a stream. `names` and `fps` fill in what the checkpoint does not record."""
@@ -34,7 +35,12 @@ def extractors_for(
             "with --extractor (such as clip_b32, clip_l14 or i3d), and its rate with --fps"
         )
     extractors = [
-        extractor_for(spec, weights=weights[stream] if weights else None, device=device)
+        extractor_for(
+            spec,
+            weights=weights[stream] if weights else None,
+            raft_weights=raft_weights if spec.extractor == "i3d_flow" else None,
+            device=device,
+        )
         for stream, spec in enumerate(specs)
     ]
     fusion.check([extractor.spec for extractor in extractors], "the extractor")

@@ -1,9 +1,10 @@
 """A video's events as JSON, as subtitles, or as a page with the player and a timeline."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from densecap.data.predictions import _record as record
 from densecap.errors import InputError
 from densecap.events import Event
 from densecap.subtitles.cues import srt, webvtt
@@ -20,7 +21,7 @@ def render(format: str, events: Sequence[Event], video: Path, output: Path | Non
     ordered = sorted(events, key=lambda event: (event.start, event.end))
     match format:
         case "json":
-            return _json(ordered, video)
+            return json_results({video.stem: ordered})
         case "vtt":
             return webvtt(ordered)
         case "srt":
@@ -30,11 +31,7 @@ def render(format: str, events: Sequence[Event], video: Path, output: Path | Non
     raise InputError(f"there is no format {format!r}: choose one of {', '.join(FORMATS)}")
 
 
-def _json(events: Sequence[Event], video: Path) -> str:
+def json_results(videos: Mapping[str, Sequence[Event]]) -> str:
     """The `results` of a submission file, which `evaluate` and `report` read."""
-    records = [
-        {"timestamp": [float(event.start), float(event.end)], "sentence": event.sentence}
-        | ({} if event.score is None else {"score": float(event.score)})
-        for event in events
-    ]
-    return json.dumps({"results": {video.stem: records}}, indent=2, allow_nan=False) + "\n"
+    results = {name: list(map(record, events)) for name, events in videos.items()}
+    return json.dumps({"results": results}, indent=2, allow_nan=False) + "\n"

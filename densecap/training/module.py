@@ -58,10 +58,12 @@ class DenseModule(LightningModule):
             mode = "reduce-overhead" if graphs else "default"
             self.losses = torch.compile(self.model.forward, mode=mode, dynamic=False)
 
-    def on_train_epoch_start(self) -> None:
-        # Dropout then depends on nothing before this epoch, so a resumed run repeats it exactly.
-        torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))
-        self._restart_log()
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        # Not on_train_epoch_start, which Lightning skips in the first epoch after a resume.
+        if index == 0:
+            # Dropout then depends on nothing before this epoch, so a resumed run repeats it.
+            torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))
+            self._restart_log()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         if self._is_self_critical:

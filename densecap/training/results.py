@@ -9,8 +9,10 @@ from densecap.data.predictions import write_predictions
 from densecap.errors import require
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
+from densecap.inference.ranking import retrieval_ranks
 from densecap.metrics import choose_protocol, evaluate
 from densecap.metrics.protocols import find_protocol, foreign_sentence
+from densecap.models.captioners.retrieval import JointSpace
 from densecap.training.folder import write_json
 from densecap.training.module import Validation
 from densecap.training.splits import Splits, all_videos
@@ -49,4 +51,8 @@ def write_results(
         found = captioner.predict(config.data.features, all_videos(references), events)
         write_predictions(folder / "predictions.json", found)
         scores = scorer(config, references, references)(found).scores
+        if splits.streams and isinstance(captioner.checkpoint.model.captioner, JointSpace):
+            scores["retrieval"] = retrieval_ranks(
+                captioner.checkpoint, splits.streams, references[0]
+            )
     write_json(folder / "metrics.json", scores | record | record_time)

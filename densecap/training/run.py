@@ -48,6 +48,8 @@ def train(*overrides: str) -> Path | None:
     config, folder = _settings(overrides)
     saver = BestAndLast(Path())
     trainer = _trainer(config, saver)
+    if not trainer.is_global_zero:
+        logging.getLogger("densecap").setLevel(logging.ERROR)  # the first process says it all
     if config.resume:
         folders.refuse_changed_annotations(Path(config.resume), config)
     elif folder and trainer.is_global_zero:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -33,6 +34,7 @@ class TextRows:
 
     examples: Examples
     projection: CaptionProjection
+    centred: Tensor  # (captions, width) embeddings, less their mean
     video: np.ndarray  # (captions,) the number of each one's video, ascending
     rows: int
     noise: float
@@ -40,7 +42,6 @@ class TextRows:
     def __post_init__(self) -> None:
         real = self.examples.lengths > 0
         self.caption = real.cumsum().reshape(real.shape) - 1
-        self.centred = self.projection.captions - self.projection.centre
 
     def take(self, clips: np.ndarray, rng: np.random.Generator) -> Tensor:
         # Beside its events, each clip has a background, which shows none of them in particular.
@@ -76,10 +77,27 @@ def text_features(
     sentences = [event.sentence for events in clips.values() for event in events]
     names = np.array([clip.video for clip, events in clips.items() for _ in events])
     video = np.concatenate([[0], np.cumsum(names[1:] != names[:-1])])
-    embeddings = torch.from_numpy(embed_sentences(sentences, settings["extractor"]))
+    embeddings = F.normalize(torch.from_numpy(embed_sentences(sentences, settings["extractor"])))
+    centred = embeddings - embeddings.mean(0)
+    captions = embeddings.mean(0) + _explained_by_words(centred, examples)
     # Rounded as the checkpoint will hold them.
-    projection = CaptionProjection(F.normalize(embeddings).half().float(), settings["temperature"])
+    projection = CaptionProjection(captions.half().float(), settings["temperature"])
     width = embeddings.shape[1]
     specs = [FeatureSpec(width, settings["extractor"])]
     fusion = Fusion(specs, rows, torch.zeros(width), torch.ones(width), projection)
-    return fusion, TextRows(examples, projection, video, rows, settings["noise"])
+    return fusion, TextRows(examples, projection, centred, video, rows, settings["noise"])
+
+
+def _explained_by_words(centred: Tensor, examples: Examples) -> Tensor:
+    """Each embedding as a ridge regression on its caption's tf-idf words predicts it.
+
+    What is left out is peculiar to one sentence, and draws frames to it for no reason.
+    """
+    lengths = examples.lengths[examples.lengths > 0]
+    places = np.repeat(np.arange(len(lengths)), lengths), examples.tokens
+    words = sparse.csr_array((np.ones(len(examples.tokens), np.float32), places))
+    words = words * np.log1p(len(lengths) / (words > 0).sum(0).clip(min=1)).astype(np.float32)
+    words = sparse.csr_array(words / np.sqrt(words.power(2).sum(1))[:, None])
+    gram = torch.from_numpy((words.T @ words).toarray()) + torch.eye(words.shape[1])
+    meanings = torch.linalg.solve(gram, torch.from_numpy(words.T @ centred.numpy()))
+    return torch.from_numpy(words @ meanings.numpy())

@@ -1,6 +1,5 @@
 """Stopped runs lose nothing, say so, and resume to the same weights."""
 
-import os
 import resource
 import signal
 
@@ -78,7 +77,10 @@ def test_a_killed_run_resumes_to_the_same_weights(files, unbroken, tmp_path, num
         assert DenseCaptioner.load(folder / "checkpoints" / f"{name}.ckpt")
     runs.assert_same_weights(train(f"resume={folder}"), unbroken)
     assert runs.read(folder / "predictions.json") == runs.read(unbroken / "predictions.json")
-    assert sorted(os.listdir(folder / "checkpoints")) == ["best.ckpt", "last.ckpt"]
+    assert sorted(path.name for path in (folder / "checkpoints").iterdir()) == [
+        "best.ckpt",
+        "last.ckpt",
+    ]
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(files, unbroken, tmp_path, monkeypatch):

@@ -32,8 +32,8 @@ def most_agreed(tokens: Tensor, rarity: Tensor, votes: Tensor | None = None) -> 
 class Consensus:
     """Every event uses the same random numbers, so its caption depends on nothing but itself."""
 
-    samples: int = 32
-    temperature: float = 0.8
+    samples: int = 16
+    temperature: float = 0.6
     no_repeat: int = 4
 
     def __post_init__(self) -> None:

@@ -38,7 +38,6 @@ class GridProposals(Proposals):
 
     bounds: Tensor
     reader: Tensor
-    passes: Tensor | None
 
     def __init__(
         self,
@@ -46,7 +45,7 @@ class GridProposals(Proposals):
         *,
         hidden: int = 32,
         spacing: float = 0.125,
-        overlap: float = 0.4,
+        overlap: float = 0.5,
         count: int | None = None,
     ) -> None:
         super().__init__()
@@ -58,7 +57,7 @@ class GridProposals(Proposals):
         reader = torch.cat([*ends, row_weights(bounds, rows)], -1)
         self.register_buffer("bounds", bounds, persistent=False)
         self.register_buffer("reader", reader, persistent=False)
-        self.register_buffer("passes", None, persistent=False)
+        self.passes: Tensor | None = None  # large, so made when first needed
         self.project = nn.Linear(sizes.width, 3 * hidden)
         self.seconds = nn.Linear(BUMPS, hidden, bias=False)
         self.geometry = nn.Linear(BUMPS + 2, hidden, bias=False)
@@ -99,7 +98,7 @@ class GridProposals(Proposals):
     def propose(self, video: Encoded) -> Proposed:
         precision, log_rate, refined = self(video)
         precision, rate = precision.sigmoid(), log_rate.exp()
-        if self.passes is None:
+        if self.passes is None or self.passes.device != rate.device:
             self.passes = pass_table(self.bounds)
         counts = rate.sum(1).round().clamp(1, self.sizes.max_events)
         if self.count is not None:

@@ -1,0 +1,4 @@
+# Events alone, with no captions. proposals.count=100 gives the usual average recall.
+defaults:
+  - uca_dense
+  - override /captioner: none

@@ -1,0 +1,71 @@
+import pickle
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from densecap.data.batches import Batches, Schedule
+from densecap.data.fusion import Fusion, align
+from densecap.data.rows import StoredRows
+from densecap.data.store import Track
+from densecap.data.streams import Streams
+from densecap.data.timeline import Clip, resample, whole_clips
+from densecap.events import Video
+from densecap.models.spans import pool
+
+
+def test_streams_of_any_rate_line_up():
+    def stream(step, rows):
+        times = (np.arange(rows) + 0.5) * step
+        return Track((times[:, None] > 12).astype(np.float32), times)
+
+    tracks = [stream(0.5, 48), stream(4, 5), Track(stream(2, 12).values)]
+    aligned = align(tracks, Clip("v", 24, 0, 24), 8)
+    torch.testing.assert_close(aligned.T, torch.tensor([[0.0, 0, 0, 0, 1, 1, 1, 1]] * 3))
+
+
+def test_a_row_is_the_mean_of_its_time():
+    track = Track(np.arange(10, dtype=np.float32)[:, None])
+    assert resample(track, Clip("v", 10, 0, 10), 2)[:, 0].tolist() == pytest.approx([2, 7])
+    assert resample(track, Clip("v", 10, 2.5, 4.5), 2)[:, 0].tolist() == [2.5, 3.5]
+
+
+def test_captions_come_back_out_of_a_batch():
+    batch = tiny.batch([2, 1])
+    wanted = [event.sentence for n in (2, 1) for event in list(tiny.CLIPS.values())[n]]
+    assert list(map(tiny.TOKENIZER.decode, batch.captions.table()[:5].tolist())) == wanted
+    real = batch.captions.targets > 0
+    lanes, events = batch.captions.by_lane.group[real], batch.captions.by_event.group[real]
+    assert torch.equal(batch.captions.lane_video[lanes], batch.spans.video[events])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_cropped_event_still_covers_its_features(seed):
+    plain = tiny.batch()
+    looks = pool(plain.features, plain.spans)[:6]
+    batch = Batches(tiny.EXAMPLES, tiny.FixedRows(), crop=0.7)[(seed,), np.arange(3)]
+    assert batch.truth.mask.any(1).all()
+    assert (batch.duration <= plain.duration).all()
+    nearest = torch.cdist(pool(batch.features, batch.spans)[: batch.events], looks).argmin(1)
+    kept = batch.captions.table()[: batch.events]
+    assert torch.equal(kept, plain.captions.table()[nearest, : kept.shape[1]])
+
+
+def test_processes_share_out_every_clip():
+    def clips(rank, epoch):
+        return [n for _, numbers in Schedule(11, 2, 0, rank, 2, epoch) for n in numbers]
+
+    assert len(clips(0, 0)) == len(clips(1, 0)) == 6
+    assert set(clips(0, 0) + clips(1, 0)) == set(range(11))
+    assert clips(0, 0) != clips(0, 1)
+
+
+def test_streamed_rows_survive_pickling_as_under_spawn(files):
+    streams = Streams([files[2]])
+    clips = whole_clips(streams.find({"val_000": Video(None)}, "test"))
+    fusion = Fusion.fit(streams.specs, 8, [align(streams.read("val_000"), clips[0], 8)])
+    rows = StoredRows(streams, fusion, clips)
+    before = rows.take(np.array([0]))
+    assert before.float().square().mean() == pytest.approx(1, abs=0.01)
+    assert torch.equal(pickle.loads(pickle.dumps(rows)).take(np.array([0])), before)

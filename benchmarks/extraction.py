@@ -9,29 +9,20 @@ and once on the videos. Without --peer, the baseline is decoding every frame wit
 import argparse
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import av
+from measuring import Cost, timed
 
 from densecap.extract.video import VideoFile
 
 DECODE = "import av, sys\nfor p in sys.argv[1:]:\n for _ in av.open(p).decode(video=0): pass"
 
 Command = Callable[[list[Path], Path], list[str]]
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def ours(videos: list[Path], scratch: Path) -> list[str]:
@@ -57,14 +48,11 @@ def decode_only(videos: list[Path], scratch: Path) -> list[str]:
 def measure(command: Command, videos: list[Path], folder: Path | None) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         arguments = command(videos, Path(scratch))
-        start = time.perf_counter()
-        process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        cost = timed(*arguments, folder=folder)
         # The peer reports a failed video and exits with 0.
-        if status or (folder and len(list(Path(scratch).rglob("*_clip.npy"))) != len(videos)):
+        if folder and len(list(Path(scratch).rglob("*_clip.npy"))) != len(videos):
             raise SystemExit(f"failed: {shlex.join(arguments)}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return cost
 
 
 def write_tiny_clip(path: Path) -> Path:

@@ -9,14 +9,14 @@ import argparse
 import json
 import logging
 import os
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+from measuring import Cost, timed
 
 # Both official evaluations, as PDVC calls them, with BLEU, ROUGE-L and CIDEr switched on.
 OFFICIAL = """
@@ -30,35 +30,8 @@ eval_soda(predictions, references)
 """
 
 
-@dataclass(frozen=True)
-class Run:
-    """`megabytes` is the peak of the largest process."""
-
-    wall: float
-    cpu: float
-    megabytes: float
-
-    def __str__(self) -> str:
-        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"
-
-
-def timed(command: Sequence[str], cache: str, folder: Path | None = None) -> Run:
-    with tempfile.TemporaryFile("w+") as errors:
-        environment = os.environ | {"DENSECAP_CACHE": cache}
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=errors
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        errors.seek(0)
-        if process.returncode:
-            sys.exit(errors.read())
-        return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-
-
-def median(measure: Callable[[], Run], repeats: int) -> Run:
-    return sorted((measure() for _ in range(repeats)), key=lambda run: run.wall)[repeats // 2]
+def median(measure: Callable[[], Cost], repeats: int) -> Cost:
+    return sorted((measure() for _ in range(repeats)), key=lambda run: run.seconds)[repeats // 2]
 
 
 def in_process(predictions: str, references: list[str]) -> None:
@@ -100,19 +73,17 @@ def main() -> None:
         small = Path(cache, "small.json")
         videos = json.loads(Path(args.references[0]).read_text(encoding="utf-8"))
         small.write_text(json.dumps(dict(list(videos.items())[:20])))
-        run_small = partial(timed, command(str(small), str(small)), cache)
+        os.environ["DENSECAP_CACHE"] = cache
+        run_small = partial(timed, *command(str(small), str(small)))
         print(f"{'first run, empty cache':28}{run_small()}")
         print(f"{'20 videos':28}{median(run_small, args.repeats)}")
-        ours = median(
-            partial(timed, command(args.predictions, *args.references), cache), args.repeats
-        )
+        ours = median(partial(timed, *command(args.predictions, *args.references)), args.repeats)
         print(f"{'densecap evaluate':28}{ours}")
         if args.official:
             script = [sys.executable, "-c", OFFICIAL, args.predictions, *args.references]
-            official = timed(script, cache, args.official)
+            official = timed(*script, folder=args.official)
             print(f"{'official scripts':28}{official}")
-            print(f"{official.wall / ours.wall:.1f} times faster")
-        os.environ["DENSECAP_CACHE"] = cache
+            print(f"{official.seconds / ours.seconds:.1f} times faster")
         in_process(args.predictions, args.references)
 
 

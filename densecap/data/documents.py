@@ -107,7 +107,7 @@ def _parse_json(text: str, first_line: int = 1) -> Any:
             f"({error.msg}): {'it ends too early' if cut else 'correct it there'}"
         ) from None
     except RecursionError:
-        raise InputError("the JSON is nested hundreds of levels deep, where 5 are needed") from None
+        raise InputError("the JSON is nested hundreds of levels deep, where 6 are needed") from None
     except InputError:
         raise
     except ValueError:

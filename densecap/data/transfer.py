@@ -74,7 +74,7 @@ def _transfer(remote: Remote, staged: Path) -> None:
         try:
             attempt()
         except DownloadError as error:
-            if "range" not in str(error).lower():
+            if "requested byte range" not in str(error):
                 raise
             log.warning("The server cannot resume %s, so it starts again.", remote.name)
             for partial in staged.parent.iterdir():

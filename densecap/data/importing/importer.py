@@ -155,7 +155,7 @@ class _Import:
         if self.layout.widths[name] not in (None, width):
             raise InputError(
                 f"{entry.place} has width {width}, but the preset ({self.layout.summary}) has "
-                f"{self.layout.widths[name]}: choose another, or give --step and --extractor instead"
+                f"{self.layout.widths[name]}: choose another, or use --step and --extractor"
             )
         recorded = entry.spec or FeatureSpec(width)
         spec = FeatureSpec(

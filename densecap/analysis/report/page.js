@@ -103,7 +103,7 @@ function light(event, on, source) {
 }
 
 // Returns a function that plays from a given second. The file is not touched until then.
-function player(link, header, timeline, duration) {
+function player(link, timeline, duration) {
   const video = element("video", "");
   const playhead = element("div", "playhead");
   video.controls = true;
@@ -115,7 +115,7 @@ function player(link, header, timeline, duration) {
   return (second) => {
     if (!video.src) {
       video.src = link;
-      header.after(video);
+      timeline.after(video);
       timeline.append(playhead);
     }
     for (const other of document.querySelectorAll("video")) other.pause();
@@ -140,7 +140,7 @@ function card(video) {
   timeline.hidden = !data.timed;
   const columns = element("div", "columns", ...sides.map(sentences));
 
-  const play = data.links[video] && player(data.links[video], header, timeline, duration);
+  const play = data.links[video] && player(data.links[video], timeline, duration);
   if (play) {
     header.append(element("button", "button", "Play"));
     header.lastChild.onclick = () => play(0);

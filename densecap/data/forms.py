@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from reprlib import repr as brief
 from typing import Any
@@ -15,6 +16,7 @@ from densecap.events import Annotations, Event, Video
 _LISTS = (list, tuple)
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 _ROW_WITH_TIMES = re.compile(r"[,;\t] *\d[\d.:]*(?:[,;\t]|$)")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_HEADER = (
     "expected videos with their events: JSON, or a table whose header names the columns "
     "video_id, start, end and sentence"
@@ -177,9 +179,13 @@ def _from_table(table: Table, required: tuple[str, ...]) -> list[tuple[str, Vide
     whole: list[tuple[str, Video]] = []
     events: dict[str, list[Event]] = {}
     durations: dict[str, float] = {}
+    spellings: dict[str, str] = {}  # accents may be composed on one row and not on the next
     for place, row in table.rows:
         try:
             name = fields.video_id(row.get("id"))
+            name = spellings.setdefault(unicodedata.normalize("NFC", name), name)
+            if _TOTAL.fullmatch(name) and not row.get("sentence"):
+                raise InputError(f"{name!r} looks like a row of totals, not a video: delete it")
             duration = fields.duration(row.get("duration"), table.decimal_mark)
             timed = any(row.get(field) not in (None, "") for field in ("start", "end", "span"))
             if "sentences" in row and "spans" in row:

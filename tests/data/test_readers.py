@@ -76,6 +76,7 @@ def test_match_ids():
     ("name", "content"),
     [
         ("a.csv", CSV),
+        ("a.csv", CSV.replace("é 1,0", "e\u0301 1,0")),
         ("a.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("a.csv", "[Draft] my video, events\n\n" + CSV + ",,,,\n\n" + HEADER),
         ("a.csv", CSV.replace("61.5,68.04", "1:01.5,00:01:08.04").replace(",90", ",01:30")),
@@ -148,6 +149,7 @@ def test_json_lines_with_one_row(save):
         ("a.csv", "video,start,end,end,text\na,0,4,5,x\n", "'end' is given twice"),
         ("a.csv", "video,start,end\na,0,4\n", "no sentence"),
         ("a.csv", "a,0,4,x\n", "header"),
+        ("a.csv", CSV + "Total,61.5,72.04,,180\n", "line 4: .*row of totals"),
     ],
     ids=lambda value: str(value)[:30].encode("ascii", "ignore").decode(),
 )

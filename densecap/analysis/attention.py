@@ -134,4 +134,7 @@ def _look(predictor: Predictor, tracks: Sequence[Track], clip: Clip, event: Even
 
 def _film(video: VideoFile) -> np.ndarray:
     frames = video.frames((np.arange(_FRAMES) + 0.5) * video.duration / _FRAMES)
-    return np.hstack([ImageOps.pad(_upright(f, VideoReformatter()), (124, 100)) for f in frames])
+    pictures = (_upright(frame, VideoReformatter()).convert("RGB") for frame in frames)
+    return np.hstack(
+        [np.asarray(ImageOps.pad(each, (124, 100), color="white")) for each in pictures]
+    )

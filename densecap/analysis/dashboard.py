@@ -23,7 +23,7 @@ def dashboard(project: str, entity: str, name: str = "densecap") -> Any:
 
     final = {f"{FINAL}/{key}": LABELS[key] for key in _HEADLINES}
     curves = ("loss/total", "loss/proposals", "loss/captions", "lr", "videos_per_second")
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Leaderboard": [
             panels.BarPlot(title=label, metrics=[key], max_runs_to_show=20)
             for key, label in final.items()

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from densecap.analysis import tables
 from densecap.analysis.matching import FOUND, NEAR
 from densecap.analysis.oracles import AS_PREDICTED, TRUE_SENTENCES, TRUE_TIMES
@@ -17,7 +15,7 @@ def findings(analysis: Analysis) -> dict[str, str]:
 
 def _findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if analysis.localised and analysis.captioned:
-        yield from _losses(analysis.oracles)
+        yield from _losses(analysis)
     if analysis.localised:
         share = tables.outcomes(analysis).percent
         true, predicted = share["True events"], share["Predictions"]
@@ -48,13 +46,14 @@ def _findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
         yield "Variety", text
 
 
-def _losses(oracles: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    score = oracles["METEOR"]
-    if score.isna().any():
+def _losses(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    score, videos = analysis.oracles["METEOR"], analysis.oracles.attrs["videos"]
+    if not videos:
         return
+    part = f", on {videos:,} of the videos" if videos < len(analysis.task.videos) else ""
     now = score[AS_PREDICTED]
     for topic, case, change in (
         ("Localisation", TRUE_TIMES, "The same sentences at the true times"),
         ("Wording", TRUE_SENTENCES, "The true sentences at the predicted times"),
     ):
-        yield topic, f"{change} would take METEOR from {now:.1f} to {score[case]:.1f}."
+        yield topic, f"{change} would take METEOR from {now:.1f} to {score[case]:.1f}{part}."

@@ -29,10 +29,10 @@ def oracle_scores(whole: Task, protocol: Protocol) -> pd.DataFrame:
     With true times, each true event gets the sentence of its closest prediction. With true
     sentences, each prediction gets that of its closest true event. `attrs["videos"]` counts them.
     """
-    annotated = [any(files) for files in zip(*whole.references, strict=True)]
-    rows = np.flatnonzero(np.logical_and(annotated, list(map(len, whole.predictions))))
-    if len(rows) > MOST_VIDEOS:
-        rows = rows[np.linspace(0, len(rows) - 1, MOST_VIDEOS).astype(int)]
+    rows = [row for row, files in enumerate(zip(*whole.references, strict=True)) if any(files)]
+    if len(rows) > MOST_VIDEOS:  # before looking at the predictions, so systems share their videos
+        rows = [rows[step * len(rows) // MOST_VIDEOS] for step in range(MOST_VIDEOS)]
+    rows = [row for row in rows if whole.predictions[row]]
     task = Task(
         [whole.videos[row] for row in rows],
         [whole.predictions[row] for row in rows],
@@ -48,7 +48,7 @@ def oracle_scores(whole: Task, protocol: Protocol) -> pd.DataFrame:
         BOTH: truth,
     }
     scores, everyone = {}, np.ones(len(rows), bool)
-    for case, events in cases.items() if len(rows) else ():
+    for case, events in cases.items() if rows else ():
         measures, _ = score_events(replace(task, predictions=events), everyone, protocol, True, {})
         scores[case] = {name: measure.value for name, measure in measures.items()}
     table = pd.DataFrame(scores).T.reindex(index=CASES, columns=METRICS).rename(columns=LABELS)

@@ -114,7 +114,7 @@ def events_chart(
         shown = shown.sort_values(["start", "end"])
         cut = f" (the first {len(shown)} of {len(events)})" if len(shown) < len(events) else ""
         plot.text(1.02, row, name + cut, transform=beside, color=shade, weight="bold", va="center")
-        places = row + 1 + np.arange(len(shown))
+        places = range(row + 1, row + 1 + len(shown))
         plot.hlines(places, shown.start, shown.end, shade, linewidth=9)
         for place, event in zip(places, shown.to_dict("records"), strict=True):
             overlap = f"{event['tiou']:.2f}  " if number and event.get("match", -1) >= 0 else ""

@@ -96,7 +96,8 @@ def flat_scores(scores: Mapping[str, Any], prefix: str) -> dict[str, float]:
 
 
 def threshold_scores(scores: Mapping[str, Any], prefix: str) -> dict[str, float]:
-    flat, by_threshold = {}, dict(scores.get("per_threshold", {}))
+    flat: dict[str, float] = {}
+    by_threshold = dict(scores.get("per_threshold", {}))
     for column, tiou in enumerate(by_threshold.pop("tiou", [])):
         flat |= {f"{prefix}_tiou_{tiou}/{key}": row[column] for key, row in by_threshold.items()}
     return flat

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from densecap.analysis.runs import Run, read_run
 from densecap.data.annotations import read_annotations
 from densecap.errors import InputError, require, some
 from densecap.metrics import Evaluator, Scores
+from densecap.metrics.checks import coverage
 from densecap.metrics.inputs import References, Source, Task, load_predictions
 from densecap.metrics.measures import resample
 from densecap.metrics.protocols import Protocol, find_protocol
@@ -113,7 +114,8 @@ def analyse_together(
     if first and not protocol:
         protocol = first.config["protocol"] or _protocol_of(first)
     own = first if not references else None
-    references = references or (own and _references(own))
+    if own:
+        references = _references(own)
     if not references:
         return _unscored(names, sources, runs, find_protocol(protocol or "anet2018"))
 
@@ -123,6 +125,9 @@ def analyse_together(
     for name, submission, scores, run in zip(
         names, submissions, _score_alike(evaluator, submissions, subset), runs, strict=True
     ):
+        # As it was given, without the empty lists that stand in for another system's videos.
+        given = coverage(submission.predictions, len(evaluator.references.videos), submission.given)
+        scores = replace(scores, coverage=given)
         predictions = [submission.predictions.get(video, []) for video in scores.videos]
         task = Task(scores.videos, predictions, evaluator.references.events(scores.videos))
         analyses.append(Analysis(name, evaluator.protocol, task, evaluator.references, scores, run))

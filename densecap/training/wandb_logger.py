@@ -145,7 +145,7 @@ def _open(config: Config, folder: Path) -> Any:
     mode = client().setup().settings.mode  # WANDB_MODE, or what `wandb offline` has set
     if mode == "disabled":
         return None
-    if mode != "offline":
+    if mode not in ("offline", "dryrun"):
         try:
             if has_login():
                 return _init(config, folder, "online")

@@ -59,6 +59,12 @@ def test_differences_are_paired():
         tables.scores(apart, baseline=first)
 
 
+def test_a_video_that_one_system_lacks_counts_against_it():
+    partial, _ = analyse_together([{"park": PERFECT["park"]}, PERFECT], REFERENCES)
+    assert tables.scores(partial).score["SODA_c"] == pytest.approx(100 / 3)
+    assert (partial.scores.coverage["predicted"], partial.scores.coverage["ignored"]) == (1, 0)
+
+
 def test_oracles_blame_the_fault_that_is_there():
     late = analyse(changed(start=lambda e: (e.start + e.end) / 2), REFERENCES).oracles["METEOR"]
     assert late["As predicted"] == pytest.approx(late["With true sentences"]) and late.iloc[0] < 50

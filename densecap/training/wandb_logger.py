@@ -117,7 +117,7 @@ class WandbLogger(Logger):
 @contextmanager
 def wandb_logger(config: Config, folder: Path) -> Iterator[WandbLogger | None]:
     """Open the folder's W&B run, and close it however the block ends. None if there is none."""
-    # Files that wait to be uploaded then move with the run folder, and are deleted with it.
+    # Files that wait to be uploaded are then in the run folder, and are deleted with it.
     with _default_variable("WANDB_DATA_DIR", str(folder / "wandb" / "data")):
         try:
             run = _open(config, folder)

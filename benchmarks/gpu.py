@@ -34,7 +34,9 @@ def step(model: torch.nn.Module, batch: Batch, bf16: bool) -> tuple[float, torch
 
 def check(root: str, features: str, device: torch.device) -> None:
     files = f"data.root={root}", f"data.features={features}"
-    config = compose(["experiment=anet_dense", "model.dropout=0", *files])
+    config = compose(
+        ["experiment=anet_dense", "model.dropout=0", "encoder.channel_dropout=0", *files]
+    )
     locate_files(config)
     checkpoint, batches = prepare(config, read_splits(config), None)
     # A CUDA graph is recorded on the second step and replayed from the third.

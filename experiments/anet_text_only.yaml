@@ -1,14 +1,19 @@
 # A model for your own videos, from ActivityNet's captions alone. It reads CLIP B/32 frames.
 defaults:
   - override /features: clip_text
-  - override /decoding: beam
+  - override /decoding: greedy
 data:
   dataset: activitynet
   rows: 16
-  vocabulary: 4000
+  vocabulary: 3000
   batch_size: 32
   crop: 0.0
-optimizer:
-  lr: 0.003
+features:
+  noise: 0.6
+model:
+  width: 192
+encoder:
+  layers: 1
+  channel_dropout: 0.0
 trainer:
-  max_epochs: 3
+  max_epochs: 4

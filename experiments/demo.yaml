@@ -5,6 +5,8 @@ data:
 model:
   width: 64
   dropout: 0.0
+encoder:
+  channel_dropout: 0.0
 optimizer:
   lr: 0.005
 trainer:

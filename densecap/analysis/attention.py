@@ -22,7 +22,7 @@ from densecap.data.timeline import Clip
 from densecap.data.tokenizer import split
 from densecap.errors import InputError
 from densecap.events import Event, Video
-from densecap.extract.pictures import _upright
+from densecap.extract.pictures import upright
 from densecap.extract.video import VideoFile
 from densecap.files import PathLike
 from densecap.inference import DenseCaptioner
@@ -134,7 +134,7 @@ def _look(predictor: Predictor, tracks: Sequence[Track], clip: Clip, event: Even
 
 def _film(video: VideoFile) -> np.ndarray:
     frames = video.frames((np.arange(_FRAMES) + 0.5) * video.duration / _FRAMES)
-    pictures = (_upright(frame, VideoReformatter()).convert("RGB") for frame in frames)
+    pictures = (upright(frame, VideoReformatter()).convert("RGB") for frame in frames)
     return np.hstack(
         [np.asarray(ImageOps.pad(each, (124, 100), color="white")) for each in pictures]
     )

@@ -82,7 +82,7 @@ def compare(
         raise InputError("give each system a list with the predictions of at least one run")
     evaluator = Evaluator(references, protocol, **options)
     groups = [[evaluator.read(run, name) for run in runs] for name, runs in systems.items()]
-    scores = iter(_score_alike(evaluator, [run for group in groups for run in group], subset))
+    scores = iter(score_alike(evaluator, [run for group in groups for run in group], subset))
     scored = [[next(scores) for _ in group] for group in groups]
     first = scored[0][0]
     metrics = [m for m in first.measures if all(m in r.measures for runs in scored for r in runs)]
@@ -100,7 +100,7 @@ def compare(
     return Comparison(results, len(first.videos), first.signature, confidence, resamples)
 
 
-def _score_alike(evaluator: Evaluator, runs: list[Submission], subset: bool) -> list[Scores]:
+def score_alike(evaluator: Evaluator, runs: list[Submission], subset: bool) -> list[Scores]:
     covered = [set(run.predictions) for run in runs]
     shared, anywhere = set.intersection(*covered), set.union(*covered)
     if subset:

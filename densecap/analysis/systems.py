@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from densecap.analysis.compare import _score_alike
+from densecap.analysis.compare import score_alike
 from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
@@ -123,7 +123,7 @@ def analyse_together(
     submissions = list(map(evaluator.read, sources, names))
     analyses = []
     for name, submission, scores, run in zip(
-        names, submissions, _score_alike(evaluator, submissions, subset), runs, strict=True
+        names, submissions, score_alike(evaluator, submissions, subset), runs, strict=True
     ):
         # As it was given, without the empty lists that stand in for another system's videos.
         given = coverage(submission.predictions, len(evaluator.references.videos), submission.given)

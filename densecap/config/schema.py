@@ -19,7 +19,7 @@ class Data:
     rows: int = 100
     vocabulary: int = 5000
     batch_size: int = 16
-    crop: float = 0.3
+    crop: float = 0.5
     jitter: float = 0.1
     memory_gb: float = 4.0
     workers: int = 2
@@ -45,8 +45,8 @@ class TextFeatures:
 
     name: str = "clip_text"
     extractor: str = "clip_b32"
-    noise: float = 1.0
-    temperature: float = 0.45
+    noise: float = 0.8
+    temperature: float = 0.4
 
 
 @dataclass

@@ -15,30 +15,30 @@ class Layout(NamedTuple):
     their own, after a group's real ones. `cells` is there for its shape, which a compiler sees.
     """
 
-    index: Tensor  # (N,) positions in the flattened table
+    places: Tensor  # (N,) positions in the flattened table
     cells: Tensor  # (groups, length, 0)
 
     @classmethod
-    def of(cls, index: Tensor, groups: int, length: int) -> "Layout":
-        return cls(index, index.new_empty(groups, length, 0))
+    def of(cls, places: Tensor, groups: int, length: int) -> "Layout":
+        return cls(places, places.new_empty(groups, length, 0))
 
     @property
     def group(self) -> Tensor:
-        return self.index // self.cells.shape[1]
+        return self.places // self.cells.shape[1]
 
     @property
     def position(self) -> Tensor:
-        return self.index % self.cells.shape[1]
+        return self.places % self.cells.shape[1]
 
     def spread(self, items: Tensor) -> Tensor:
         """(N, ...) to (groups, length, ...), with zeros in the empty cells."""
         groups, length, _ = self.cells.shape
         table = items.new_zeros(groups * length, *items.shape[1:])
-        return table.index_copy_(0, self.index, items).unflatten(0, (groups, length))
+        return table.index_copy_(0, self.places, items).unflatten(0, (groups, length))
 
     def pack(self, table: Tensor) -> Tensor:
         """(groups, length, ...) to (N, ...)."""
-        return table.flatten(0, 1).index_select(0, self.index)
+        return table.flatten(0, 1).index_select(0, self.places)
 
 
 class Spans(NamedTuple):

@@ -28,8 +28,7 @@ def canonical_id(name: str) -> str:
 
 def _unprefixed(name: str) -> str:
     """Like `canonical_id`, for other datasets' ids, to which tools add `v_` at any length."""
-    name = canonical_id(name)
-    return name if len(name) == _YOUTUBE_LENGTH else name.removeprefix("v_")
+    return canonical_id(name).removeprefix("v_")
 
 
 def match_ids(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]:

@@ -29,11 +29,12 @@ def write_predictions(
     submission = {
         "version": "VERSION 1.0",
         "external_data": {"used": external_data is not None, "details": external_data or ""},
-        "results": {name: list(map(_record, events)) for name, events in predictions.items()},
+        "results": {name: list(map(record, events)) for name, events in predictions.items()},
     }
     write_text(path, json.dumps(submission, allow_nan=False) + "\n")
 
 
-def _record(event: Event) -> dict[str, Any]:
-    record = {"sentence": event.sentence, "timestamp": [float(event.start), float(event.end)]}
-    return record if event.score is None else {**record, "score": float(event.score)}
+def record(event: Event) -> dict[str, Any]:
+    """An event as a submission file holds it."""
+    fields = {"sentence": event.sentence, "timestamp": [float(event.start), float(event.end)]}
+    return fields if event.score is None else {**fields, "score": float(event.score)}

@@ -35,7 +35,7 @@ class Framing:
         previous, size = None, None
         for frame in frames:
             if frame is not previous:
-                image = _upright(frame, converter)
+                image = upright(frame, converter)
                 if size is None:
                     sideways = round(frame.rotation / 90) % 2
                     wide, high = image.size
@@ -65,7 +65,7 @@ class Framing:
         return image.resize(crop, Image.Resampling[self.interpolation.upper()], box).convert("RGB")
 
 
-def _upright(frame: VideoFrame, converter: VideoReformatter) -> Image.Image:
+def upright(frame: VideoFrame, converter: VideoReformatter) -> Image.Image:
     """A phone stores its sensor's picture and a note of how to turn it."""
     # Four bytes a pixel is PIL's own layout, so it can use the buffer without a copy.
     plane = converter.reformat(frame, format="rgb0", threads=1).planes[0]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
-from tqdm import tqdm
 
 from densecap.data.annotations import read_videos
 from densecap.data.ids import match_ids
@@ -20,7 +19,6 @@ from densecap.files import PathLike
 from densecap.hardware import reuse_freed_memory
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Given, Predictor
-from densecap.inference.windows import merge
 from densecap.models.registry import build, load_plugins
 
 if TYPE_CHECKING:
@@ -78,13 +76,10 @@ class DenseCaptioner:
             videos = read_videos(videos, subset)
         predictor = self._predictor(given_events(self.checkpoint, videos, events))
         clips = predictor.clips(streams.find(videos, "listed"))
-        rows, found = StoredRows(streams, self.checkpoint.fusion, clips), {}
-        with tqdm(total=len(clips), desc="Predicting", unit="video", leave=False, delay=1) as bar:
-            for batch in predictor.batches(len(clips)):
-                found |= predictor(rows.take(batch), [clips[number] for number in batch])
-                bar.update(len(batch))
+        rows = StoredRows(streams, self.checkpoint.fusion, clips)
+        found = predictor.events(clips, rows.take)
         streams.close()
-        return {name: [] for name in videos} | merge(found)
+        return {name: [] for name in videos} | found
 
     def caption(self, video: PathLike, **options: Any) -> list[Event]:
         """The events of a video file, in order of time. `options` are those of `extractors`."""
@@ -119,11 +114,10 @@ class DenseCaptioner:
         duration = max(track.duration or 0 for track in tracks)
         if not duration:
             raise InputError("the tracks have no duration: set `duration` on one of them")
-        clips, found = predictor.clips({"": Video(duration)}), {}
-        for batch in predictor.batches(len(clips)):
-            chosen = [clips[number] for number in batch]
-            found |= predictor(torch.stack([fusion(tracks, clip) for clip in chosen]), chosen)
-        return merge(found)[""]
+        clips = predictor.clips({"": Video(duration)})
+        return predictor.events(
+            clips, lambda numbers: torch.stack([fusion(tracks, clips[n]) for n in numbers])
+        )[""]
 
     def _predictor(self, given: Given | None) -> Predictor:
         if given is None and self.checkpoint.model.proposals is None:

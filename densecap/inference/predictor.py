@@ -1,17 +1,18 @@
 """A batch of clips in, their events out. Validation and prediction both go through here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from densecap.data.batch import Spans
 from densecap.data.timeline import Clip, whole_clips
-from densecap.events import Annotations, Event
+from densecap.events import Annotations, Event, Predictions
 from densecap.inference.checkpoint import Checkpoint
-from densecap.inference.windows import cut
+from densecap.inference.windows import cut, merge
 from densecap.models import Encoded
 from densecap.models.parts import Decoding
 
@@ -44,6 +45,15 @@ class Predictor:
 
     def batches(self, clips: int) -> list[np.ndarray]:
         return split_for(self.device, np.arange(clips))
+
+    def events(self, clips: Sequence[Clip], rows: Callable[[np.ndarray], Tensor]) -> Predictions:
+        """Each video's events. `rows` gives the features of the clips with the given numbers."""
+        found: dict[Clip, list[Event]] = {}
+        with tqdm(total=len(clips), desc="Predicting", leave=False, delay=1) as bar:
+            for batch in self.batches(len(clips)):
+                found |= self(rows(batch), [clips[number] for number in batch])
+                bar.update(len(batch))
+        return merge(found)
 
     @torch.inference_mode()
     def __call__(self, features: Tensor, clips: Sequence[Clip]) -> dict[Clip, list[Event]]:
@@ -91,7 +101,8 @@ class Predictor:
         if captioner is None:
             return [""] * count
         sequences = 16384 if self.device.type == "cuda" else 1024
-        size, sentences = max(1, sequences // self.decoding.sequences), []
+        size = max(1, sequences // self.decoding.sequences)
+        sentences: list[str] = []
         for first in range(0, count, size):
             present, owners = spans.video[first : first + size].unique(return_inverse=True)
             tokens = captioner.generate(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from densecap.errors import require
 from densecap.models.layers import Dropout, EncoderLayer, position_code
 from densecap.models.parts import Sizes
 from densecap.models.registry import register
@@ -18,13 +19,22 @@ class TransformerEncoder(nn.Module):
 
     Events are changes within a video, so besides its own features each row is given how it and
     its neighbours differ from the video's mean, and how far the features move at its two edges.
+    In training each video loses some channels throughout, so that its scene is hard to memorise.
     """
 
     def __init__(
-        self, sizes: Sizes, *, layers: int = 2, heads: int = 4, expansion: int = 2
+        self,
+        sizes: Sizes,
+        *,
+        layers: int = 2,
+        heads: int = 4,
+        expansion: int = 2,
+        channel_dropout: float = 0.4,
     ) -> None:
         super().__init__()
         width = sizes.width
+        require(channel_dropout < 1, "encoder.channel_dropout must be under 1")
+        self.channel_dropout = nn.Dropout(channel_dropout)
         self.project = nn.Linear(sizes.feature_width, width)
         self.local = nn.Linear(3 * width, width)
         self.change = nn.Linear(2, width)
@@ -38,6 +48,7 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, features: Tensor, duration: Tensor) -> Tensor:
         rows = features.shape[1]
+        features = features * self.channel_dropout(torch.ones_like(features[:, :1]))
         x = self.project(features)
         centred = F.pad(x - x.mean(1, keepdim=True), (0, 0, 1, 1))
         neighbours = torch.cat([centred[:, :-2], centred[:, 1:-1], centred[:, 2:]], -1)

@@ -32,7 +32,7 @@ def page(events: Sequence[Event], video: Path, folder: Path) -> str:
         style=_asset("page.css"),
         script=_asset("page.js"),
         name=escape(one_line(video.name)),
-        source=_link(video, folder),
+        source=link(video, folder),
         duration=f"{max([0.001, *(event.end for event in events)]):.3f}",
         bars="\n".join(bars),
         rows="\n".join(rows) or "<li>No events were found.</li>",
@@ -43,7 +43,7 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _link(video: Path, folder: Path) -> str:
+def link(video: Path, folder: Path) -> str:
     """A relative URL, so that the page and its video can be moved or shared together."""
     video = video.parent.resolve() / video.name
     try:

@@ -36,6 +36,11 @@ class Validation:
 class DenseModule(LightningModule):
     """Trains `predictor`'s model. Validation predicts `clips` and hands the events to `score`."""
 
+    # The losses summed since they were last logged, over how many steps, and from when.
+    _totals: Tensor | float
+    _steps: int
+    _since: float
+
     def __init__(
         self,
         config: Config,
@@ -74,7 +79,10 @@ class DenseModule(LightningModule):
         total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
         self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
         self._steps += 1
-        if self._steps == self.trainer.log_every_n_steps or self.trainer.is_last_batch:
+        if (
+            self._steps == self.config.trainer.get("log_every_n_steps")
+            or self.trainer.is_last_batch
+        ):
             self._log_training(["total", *losses], len(batch.duration))
         return total
 
@@ -129,8 +137,7 @@ class DenseModule(LightningModule):
         return samples and 0 < left <= self.config.self_critical.epochs
 
     def _restart_log(self) -> None:
-        self._totals: Tensor | float = 0.0
-        self._steps, self._since = 0, time.perf_counter()
+        self._totals, self._steps, self._since = 0.0, 0, time.perf_counter()
 
     def _log_training(self, names: list[str], videos: int) -> None:
         """The only place where a training step waits for the device."""

@@ -71,7 +71,8 @@ def train(*overrides: str) -> Path | None:
             record = folders.provenance(config) | {"videos_without_features": splits.missing}
             folders.write_json(folder / "provenance.json", record)
         folders.sweep_leftovers(folder)
-        trainer._default_root_dir = str(folder)  # where Lightning saves when SLURM requeues
+        # Where Lightning saves when SLURM requeues. The folder needs the rank, and so the Trainer.
+        trainer._default_root_dir = str(folder)  # type: ignore[attr-defined]
         saver.folder, device = folder / "checkpoints", str(trainer.strategy.root_device)
         with tracking(trainer, config, folder, splits):
             _fit(trainer, module, data, folder)

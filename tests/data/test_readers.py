@@ -328,3 +328,7 @@ def test_repaired_events_are_possible_and_need_no_more_repair(events, duration):
     repaired, _ = repair({"a": Video(duration, tuple(events))})
     assert all(0 <= e.start < e.end <= duration for v in repaired.values() for e in v.events)
     assert repair(repaired) == (repaired, {})
+
+
+def test_a_prefixed_id_as_long_as_a_youtube_id_still_matches():
+    assert match_ids(["video7010"], ["v_video7010"]) == {"video7010": "v_video7010"}

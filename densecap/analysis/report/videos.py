@@ -14,7 +14,7 @@ from densecap.analysis.systems import Analysis
 from densecap.data.ids import match_ids
 from densecap.errors import InputError, some
 from densecap.files import PathLike
-from densecap.subtitles.page import _link
+from densecap.subtitles.page import link
 
 log = logging.getLogger(__name__)
 
@@ -95,4 +95,4 @@ def _links(ids: list[str], sources: Sequence[PathLike], folder: Path) -> list[st
             f"({some(ids, 3)}): check --videos"
         )
     log.info(f"{len(matches):,} of {len(ids):,} videos have a file to play.")
-    return [_link(files[matches[name]], folder) if name in matches else None for name in ids]
+    return [link(files[matches[name]], folder) if name in matches else None for name in ids]

@@ -85,7 +85,7 @@ class GridProposals(Proposals):
         precision, log_rate, refined = self(video)
         overlap = tiou(truth.bounds, self.bounds) * truth.mask[..., None]  # (B, events, S)
         best, nearest = overlap.max(1)
-        passed = sum(torch.sigmoid((best - t) * 40) for t in THRESHOLDS) / len(THRESHOLDS)
+        passed = torch.stack([torch.sigmoid((best - t) * 40) for t in THRESHOLDS]).mean(0)
         # Each event is shared out among the few spans that fit it best.
         fit = overlap / (overlap.amax(-1, keepdim=True) + 1e-8)
         events = ((fit * 15).softmax(-1) * truth.mask[..., None]).sum(1)

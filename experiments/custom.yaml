@@ -1,4 +1,3 @@
 # Your own files: data.train=T.json data.val=V.json data.features=F.h5
-trainer:
-  max_epochs: 30
-  check_val_every_n_epoch: 2
+# Unless trainer.max_epochs is given, the size of the training set decides it.
+name: custom

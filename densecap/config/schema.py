@@ -119,7 +119,6 @@ class Config:
 
 
 TRAINER_DEFAULTS = {
-    "max_epochs": 15,
     "devices": 1,
     "gradient_clip_val": 1.0,
     "log_every_n_steps": 20,

@@ -69,6 +69,8 @@ class DenseModule(LightningModule):
             # Dropout then depends on nothing before this epoch, so a resumed run repeats it.
             torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))
             self._restart_log()
+            if self.current_epoch + 1 == self.trainer.max_epochs:
+                self.trainer.check_val_every_n_epoch = 1  # or the last epochs could never be best
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         if self._is_self_critical:

@@ -1,6 +1,7 @@
 """One training run, from its arguments to its scores."""
 
 import logging
+import math
 import os
 import sys
 import time
@@ -18,6 +19,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from densecap.config.compose import compose, load
 from densecap.config.overrides import key_of, value_of
 from densecap.config.schema import Config
+from densecap.data.batches import Schedule
 from densecap.data.rows import StoredRows
 from densecap.errors import InputError
 from densecap.hardware import has_bf16, reuse_freed_memory
@@ -36,6 +38,8 @@ from densecap.training.tracking import tracking
 from densecap.training.transfer import adopt_architecture
 
 log = logging.getLogger(__name__)
+
+_LEAST_EPOCHS, _LEAST_STEPS = 15, 400
 
 
 def train(*overrides: str) -> Path | None:
@@ -60,6 +64,8 @@ def train(*overrides: str) -> Path | None:
     locate_files(config)
     splits = read_splits(config)
     module, data = _assemble(config, splits, start)
+    if not config.trainer.keys() & {"max_epochs", "max_steps"}:
+        _fit_length_to_data(trainer, config, len(data.batches.examples.duration))
 
     if not trainer.is_global_zero:
         _fit(trainer, module, data, folder if config.resume else None)
@@ -120,6 +126,15 @@ def _trainer(config: Config, saver: BestAndLast) -> Trainer:
         return Trainer(logger=False, callbacks=[saver], plugins=[SafeCheckpointIO()], **settings)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
+
+
+def _fit_length_to_data(trainer: Trainer, config: Config, clips: int) -> None:
+    """A few videos need many epochs to make enough steps."""
+    steps = len(Schedule(clips, config.data.batch_size, config.seed, processes=trainer.world_size))
+    epochs = max(_LEAST_EPOCHS, math.ceil(_LEAST_STEPS / steps))
+    trainer.fit_loop.max_epochs = config.trainer["max_epochs"] = epochs
+    interval = config.trainer.setdefault("check_val_every_n_epoch", math.ceil(epochs / 5))
+    trainer.check_val_every_n_epoch = interval
 
 
 def _assemble(

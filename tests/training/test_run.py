@@ -84,6 +84,18 @@ def test_holdout_selects_on_videos_that_it_does_not_train_on(finished_run, files
     assert seen[0] < 0.9 * seen[1]
 
 
+def test_the_last_epoch_is_always_validated(files, tmp_path):
+    folder = runs.run(files, tmp_path, "trainer.check_val_every_n_epoch=5")
+    selected = runs.read(folder / "metrics.json")["selected_on"]
+    assert (selected["metric"], selected["epoch"]) == ("meteor + soda_c", 2)
+
+
+def test_a_small_training_set_gets_more_epochs(files, tmp_path):
+    unset = "trainer.max_epochs=null", "trainer.check_val_every_n_epoch=null"
+    folder = runs.run(files, tmp_path, *unset, "data.batch_size=1", "trainer.limit_train_batches=1")
+    assert torch.load(folder / "checkpoints" / "last.ckpt")["global_step"] == 17  # 400 over 24
+
+
 def test_captioning_given_events(files, tmp_path):
     folder = runs.run(files, tmp_path / "true", "proposals=given")
     found = runs.read(folder / "predictions.json")["results"]

@@ -1,0 +1,25 @@
+"""Imports point one way."""
+
+import ast
+from pathlib import Path
+
+import densecap
+
+ORDER = [
+    *("errors", "events", "files", "hardware", "data", "metrics", "extract", "subtitles", "models"),
+    *("config", "inference", "analysis", "training", "cli"),
+]
+
+
+def test_no_module_imports_from_a_later_layer():
+    root, backwards = Path(densecap.__file__).parent, []
+    for path in root.rglob("*.py"):
+        layer = path.relative_to(root).parts[0].removesuffix(".py")
+        if layer in ("__init__", "__main__"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("densecap."):
+                used = node.module.split(".")[1]
+                if ORDER.index(used) > ORDER.index(layer):
+                    backwards.append(f"{path.relative_to(root)} imports {node.module}")
+    assert backwards == []

@@ -6,7 +6,7 @@ from pathlib import Path
 import densecap
 
 ORDER = [
-    *("errors", "events", "files", "hardware", "data", "metrics", "extract", "subtitles", "models"),
+    *("errors", "events", "files", "hardware", "data", "extract", "metrics", "subtitles", "models"),
     *("config", "inference", "analysis", "training", "cli"),
 ]
 

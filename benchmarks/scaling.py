@@ -65,16 +65,22 @@ def commands(folder: Path, videos: int) -> dict[str, Cost]:
     settings += ["experiment=anet_dense", "trainer.max_epochs=1", "decoding=greedy"]
     features, references = folder / "features.h5", folder / "val.json"
     checkpoint = "--checkpoint", folder / "run" / "checkpoints" / "best.ckpt"
-    found = folder / "found.json"
+    found, video = folder / "found.json", write_video(folder / "video.mp4", videos)
+    prediction = "--features", features, "--videos", references, "--output", found
+    extraction = video, "--model", "clip_b32", "--output", folder / "extracted.h5"
     return {
         "train": densecap("train", *settings, f"output_dir={folder / 'run'}"),
         "train, streaming": densecap(
             "train", *settings, "data.memory_gb=0", f"output_dir={folder / 'streamed'}"
         ),
-        "predict": densecap("predict", *checkpoint, "--features", features, "--output", found),
+        **{
+            f"predict, {name}": densecap("predict", *checkpoint, *prediction, f"decoding={name}")
+            for name in ("consensus", "beam", "greedy")
+        },
         "evaluate": densecap("evaluate", found, "--references", references),
         "features import": densecap("features", "import", features, "--output", folder / "copy.h5"),
-        "caption": densecap("caption", write_video(folder / "video.mp4", videos), *checkpoint),
+        "features extract": densecap("features", "extract", *extraction),
+        "caption": densecap("caption", video, *checkpoint),
     }
 
 

@@ -40,6 +40,7 @@ class DenseDataModule(LightningDataModule):
     def __init__(self, config: Config, batches: Batches, validation: StoredRows | None) -> None:
         super().__init__()
         self.config, self.batches, self.validation = config, batches, validation
+        self.first_epoch = 0
         self.stored = [rows for rows in (batches.rows, validation) if isinstance(rows, StoredRows)]
         size = sum(rows.gigabytes for rows in self.stored)
         self.streaming = size > config.data.memory_gb
@@ -47,6 +48,13 @@ class DenseDataModule(LightningDataModule):
             log.info(f"Streaming the features: their {size:.1f} GB are over data.memory_gb.")
         for rows in self.stored:
             rows.scan(hold=not self.streaming)
+
+    def state_dict(self) -> dict[str, int]:
+        """On resuming, Lightning starts the loader before it has restored its own epoch count."""
+        return {"next_epoch": self.trainer.current_epoch + 1}
+
+    def load_state_dict(self, state_dict: dict[str, int]) -> None:
+        self.first_epoch = state_dict["next_epoch"]
 
     def in_order(self) -> Iterator[Batch]:
         """Every training clip once, unaugmented."""
@@ -65,7 +73,7 @@ class DenseDataModule(LightningDataModule):
             self.config.seed,
             trainer.global_rank,
             trainer.world_size,
-            trainer.current_epoch,
+            self.first_epoch,
         )
         if compiles(self.config, trainer.strategy.root_device):
             limit = trainer.max_epochs or -1

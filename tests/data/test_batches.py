@@ -1,17 +1,16 @@
-import pickle
-
 import numpy as np
 import pytest
 import tiny
 import torch
+from torch.utils.data import DataLoader
 
-from densecap.data.batches import Batches, Schedule
+from densecap.data.annotations import read_annotations
+from densecap.data.batches import Batches, Examples, Schedule
 from densecap.data.fusion import Fusion, align
 from densecap.data.rows import StoredRows
 from densecap.data.store import Track
 from densecap.data.streams import Streams
 from densecap.data.timeline import Clip, resample, whole_clips
-from densecap.events import Video
 from densecap.models.spans import pool
 
 
@@ -61,11 +60,15 @@ def test_processes_share_out_every_clip():
     assert clips(0, 0) != clips(0, 1)
 
 
-def test_streamed_rows_survive_pickling_as_under_spawn(files):
+def test_spawned_workers_give_the_same_batches(files):
     streams = Streams([files[2]])
-    clips = whole_clips(streams.find({"val_000": Video(None)}, "test"))
-    fusion = Fusion.fit(streams.specs, 8, [align(streams.read("val_000"), clips[0], 8)])
-    rows = StoredRows(streams, fusion, clips)
-    before = rows.take(np.array([0]))
-    assert before.float().square().mean() == pytest.approx(1, abs=0.01)
-    assert torch.equal(pickle.loads(pickle.dumps(rows)).take(np.array([0])), before)
+    videos = streams.find(read_annotations(files[1]), "test")
+    clips = whole_clips(videos)
+    fusion = Fusion.fit(streams.specs, 8, [align(streams.read(clips[0].video), clips[0], 8)])
+    examples = Examples.of({clip: videos[clip.video].events for clip in clips}, tiny.TOKENIZER)
+    batches = Batches(examples, StoredRows(streams, fusion, clips), crop=0.5, jitter=0.1)
+    keys = Schedule(len(clips), 2, seed=0)
+    loader = DataLoader(batches, None, sampler=keys, num_workers=2, multiprocessing_context="spawn")
+    streamed = list(loader)
+    batches.rows.scan(hold=True)
+    torch.testing.assert_close(streamed, [batches[key] for key in keys])

@@ -60,9 +60,7 @@ def test_canonical_id(name, expected):
 
 def test_match_ids():
     wanted = ["v_GGSY1Qvo990", "v_dkYNq8G9Y", "a.mp4", "v_intro", "intro", "v_Abuse001_x264"]
-    assert match_ids(
-        wanted, ["GGSY1Qvo990", "dkYNq8G9Y", "a", "a.mp4", "intro", "Abuse001_x264"]
-    ) == {
+    assert match_ids(wanted, ["GGSY1Qvo990", "a", "a.mp4", "intro", "Abuse001_x264"]) == {
         "v_GGSY1Qvo990": "GGSY1Qvo990",
         "a.mp4": "a.mp4",
         "intro": "intro",
@@ -332,3 +330,5 @@ def test_repaired_events_are_possible_and_need_no_more_repair(events, duration):
 
 def test_a_prefixed_id_as_long_as_a_youtube_id_still_matches():
     assert match_ids(["video7010"], ["v_video7010"]) == {"video7010": "v_video7010"}
+    both = ["dkYNq8G9Y", "v_v_dkYNq8G9Y"]
+    assert match_ids(["v_dkYNq8G9Y"], both) == {"v_dkYNq8G9Y": "v_v_dkYNq8G9Y"}

@@ -12,6 +12,8 @@ from densecap.models.proposals.selection import choose_set, pass_table
 from densecap.models.registry import register
 from densecap.models.spans import BUMPS, THRESHOLDS, row_weights, seconds_code, tiou
 
+SURE = 0.7  # an expected precision that no count should overrule
+
 
 def span_grid(rows: int, spacing: float) -> Tensor:
     """(S, 2) row boundaries: every short span, and long ones `spacing` of their length apart."""
@@ -100,10 +102,18 @@ class GridProposals(Proposals):
         precision, rate = precision.sigmoid(), log_rate.exp()
         if self.passes is None or self.passes.device != rate.device:
             self.passes = pass_table(self.bounds)
-        counts = rate.sum(1).round().clamp(1, self.sizes.max_events)
+        counts = rate.sum(1).nan_to_num().round().clamp(1, self.sizes.max_events)
         if self.count is not None:
             counts.fill_(max(self.count, 1))
-        chosen, mask = choose_set(refined, precision, rate, self.passes, counts, self.overlap)
+        chosen, mask = choose_set(
+            refined,
+            precision,
+            rate,
+            self.passes,
+            counts,
+            overlap=self.overlap,
+            sure=SURE if self.count is None else 1,
+        )
         scores = precision.gather(1, chosen)
         bounds = refined.gather(1, chosen[..., None].expand(-1, -1, 2))
         # Scores never rise along the order of choice, so ranking by them keeps that order.

@@ -1,5 +1,7 @@
 """Choosing a video's events from scored spans."""
 
+import itertools
+
 import torch
 from torch import Tensor
 
@@ -13,10 +15,18 @@ def pass_table(bounds: Tensor) -> Tensor:
 
 
 def choose_set(
-    bounds: Tensor, precision: Tensor, rate: Tensor, passes: Tensor, counts: Tensor, overlap: float
+    bounds: Tensor,
+    precision: Tensor,
+    rate: Tensor,
+    passes: Tensor,
+    counts: Tensor,
+    *,
+    overlap: float,
+    sure: float,
 ) -> tuple[Tensor, Tensor]:
     """Add, `counts` times for each video, the span that most raises its expected F1.
 
+    A count can be one too low, so spans whose precision is above `sure` are then added as well.
     `precision` and `rate` are (B, S): each span's expected precision and the expected number of
     true events there. Near copies of a good span would raise precision for nothing, so no two
     chosen `bounds` have a tIoU above `overlap`. Returns (B, K) span numbers and their mask.
@@ -27,16 +37,20 @@ def choose_set(
     total_precision, recall = rate.new_zeros(2, len(rate), 1)
     allowed = torch.ones_like(rate, dtype=torch.bool)
     chosen, mask = [], []
-    for count in range(1, int(counts.max()) + 1):
-        wanting = counts >= count
+    for count in itertools.count(1):
+        allowed &= (counts >= count)[:, None] | (precision > sure)
+        wanting = allowed.any(1)
+        if not wanting.any():
+            break
         recalls = recall.expand_as(rate).clone()
         recalls[wanting] += (missing[:, wanting] @ passes).mean(0)
         precisions = (total_precision + precision) / count
-        f1, best = torch.where(allowed, 2 / (1 / precisions + 1 / recalls), -1).max(1)
+        best = torch.where(allowed, 2 / (1 / precisions + 1 / recalls), -1).argmax(1)
         recall = recalls[videos, best, None]
         total_precision = total_precision + precision[videos, best, None]
         missing *= 1 - passes[:, best]
         allowed &= tiou(bounds[videos, best, None], bounds)[:, 0] <= overlap
+        allowed[videos, best] = False
         chosen.append(best)
-        mask.append(wanting & (f1 >= 0))
+        mask.append(wanting)
     return torch.stack(chosen, 1), torch.stack(mask, 1)

@@ -3,6 +3,7 @@
 import torch
 
 from densecap.errors import InputError
+from densecap.hardware import has_bf16
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -20,7 +21,7 @@ def clip_precision(device: torch.device) -> torch.dtype:
     """The fastest type in which CLIP stays within a cosine of 0.999 of its float32 output."""
     if device.type == "cuda":
         return torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and has_bf16("cpu"):
         return torch.bfloat16
     return torch.float32
 

@@ -1,6 +1,7 @@
 """Scoring a run: during training, and from its best checkpoint at the end."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from densecap.errors import require
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
 from densecap.inference.ranking import retrieval_ranks
-from densecap.metrics import choose_protocol, evaluate
+from densecap.metrics import Evaluator, choose_protocol
 from densecap.metrics.protocols import find_protocol, foreign_sentence
 from densecap.models.captioners.retrieval import JointSpace
 from densecap.training.folder import write_json
@@ -29,10 +30,12 @@ def scorer(
         not (find_protocol(protocol).english and foreign_sentence(references)),
         f"protocol={protocol} would erase the letters of these references: use a unicode protocol",
     )
+    # Made on first use: a run may have no references.
+    evaluator = cache(lambda: Evaluator(references, protocol))
 
     def score(found: Predictions) -> Validation:
         predictions = {name: found.get(name, []) for name in videos}
-        return Validation(predictions, evaluate(predictions, references, protocol=protocol))
+        return Validation(predictions, evaluator().score(predictions).summary())
 
     return score
 
@@ -42,8 +45,10 @@ def write_results(
 ) -> None:
     """Predict as `densecap predict` would, and write predictions.json and metrics.json."""
     selected_on = {"split": "holdout" if splits.holdout else "validation", "decoding": "greedy"}
-    record = {"selected_on": best | (selected_on if "value" in best else {})}
-    record_time = {"training_seconds": seconds}
+    record = {
+        "selected_on": best | (selected_on if "value" in best else {}),
+        "training_seconds": seconds,
+    }
     references, scores = splits.references or splits.selection, {}
     if references:
         captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt", device=device)
@@ -55,4 +60,4 @@ def write_results(
             scores["retrieval"] = retrieval_ranks(
                 captioner.checkpoint, splits.streams, references[0]
             )
-    write_json(folder / "metrics.json", scores | record | record_time)
+    write_json(folder / "metrics.json", scores | record)

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from densecap.extract import load_extractor
+from densecap.extract.loading import load_extractor
 
 
 def main() -> None:

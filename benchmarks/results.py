@@ -14,7 +14,7 @@ from measuring import densecap
 
 from densecap.analysis.compare import Estimate, compare
 from densecap.files import write_text
-from densecap.metrics import LABELS
+from densecap.metrics.display import LABELS
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 BEGIN, END = "<!-- benchmarks/results.py writes from here -->", "<!-- to here -->"

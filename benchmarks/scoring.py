@@ -37,8 +37,8 @@ def median(measure: Callable[[], Cost], repeats: int) -> Cost:
 def in_process(predictions: str, references: list[str]) -> None:
     """What training pays: a repeated evaluation, and METEOR rewards for unseen sentences."""
     from densecap.data.predictions import read_predictions
-    from densecap.metrics import Evaluator
     from densecap.metrics.meteor import sentence_scores
+    from densecap.metrics.scoring import Evaluator
 
     logging.disable(logging.WARNING)
     predicted = read_predictions(predictions)

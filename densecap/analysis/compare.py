@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from densecap.errors import InputError, some
-from densecap.metrics import Evaluator, Scores
 from densecap.metrics.inputs import Source, Submission
-from densecap.metrics.measures import RESAMPLES, interval, resample
+from densecap.metrics.measures import RESAMPLES, Scores, interval, resample
+from densecap.metrics.scoring import Evaluator
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from densecap.analysis.account import client, logged_in
 from densecap.analysis.runs import FINAL, SAMPLES
-from densecap.metrics import LABELS
+from densecap.metrics.display import LABELS
 
 _HEADLINES = ("meteor", "cider", "soda_c", "f1")
 

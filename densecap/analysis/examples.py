@@ -45,8 +45,8 @@ def _make_dataset(files: dict[str, Path], weights: Path) -> None:
     import timm
     import torch
 
-    from densecap.extract import load_extractor
     from densecap.extract.collection import extract_to_file, find_videos
+    from densecap.extract.loading import load_extractor
 
     if not weights.is_file():
         with torch.random.fork_rng(), replacing(weights) as staged:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from densecap.analysis.matching import match_events
 from densecap.events import Event
-from densecap.metrics import LABELS
 from densecap.metrics.dense import score_events
+from densecap.metrics.display import LABELS
 from densecap.metrics.inputs import Task
 from densecap.metrics.protocols import Protocol
 from densecap.metrics.temporal import Videos

@@ -11,7 +11,7 @@ from densecap.analysis.figures import TRUTH, WIDTH, Chart, colour, panels, style
 from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
 from densecap.errors import require
-from densecap.metrics import LABELS
+from densecap.metrics.display import LABELS
 
 MOST_ROWS = 40  # of one side of a timeline
 

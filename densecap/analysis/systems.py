@@ -16,11 +16,11 @@ from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
 from densecap.data.annotations import read_annotations
 from densecap.errors import InputError, require, some
-from densecap.metrics import Evaluator, Scores
 from densecap.metrics.checks import coverage
 from densecap.metrics.inputs import References, Source, Task, load_predictions
-from densecap.metrics.measures import resample
+from densecap.metrics.measures import Scores, resample
 from densecap.metrics.protocols import Protocol, find_protocol
+from densecap.metrics.scoring import Evaluator
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from densecap.analysis.matching import PREDICTED_OUTCOMES, TRUE_OUTCOMES, Matche
 from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
 from densecap.errors import InputError, require, some
-from densecap.metrics import LABELS
+from densecap.metrics.display import LABELS
 from densecap.metrics.measures import interval
 
 _GROUPS = 5

@@ -60,7 +60,8 @@ def without_cycle_collection() -> Iterator[None]:
 
 @without_cycle_collection()
 def run(args: argparse.Namespace) -> None:
-    from densecap.metrics import evaluate, format_scores
+    from densecap.metrics.display import format_scores
+    from densecap.metrics.scoring import evaluate
 
     scores = evaluate(args.predictions, subset=args.subset, **scoring_options(args))
     print(json.dumps(scores, indent=2) if args.json else format_scores(scores))

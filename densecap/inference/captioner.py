@@ -22,7 +22,7 @@ from densecap.inference.predictor import Given, Predictor
 from densecap.models.registry import build, load_plugins
 
 if TYPE_CHECKING:
-    from densecap.extract import Extractor
+    from densecap.extract.extractor import Extractor
 
 
 class DenseCaptioner:

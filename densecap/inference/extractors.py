@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from densecap.data.fusion import Fusion
 from densecap.errors import InputError
-from densecap.extract import Extractor, extractor_for
+from densecap.extract.extractor import Extractor
+from densecap.extract.loading import extractor_for
 from densecap.files import PathLike
 
 

@@ -11,8 +11,8 @@ from densecap.errors import require
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
 from densecap.inference.ranking import retrieval_ranks
-from densecap.metrics import Evaluator, choose_protocol
-from densecap.metrics.protocols import find_protocol, foreign_sentence
+from densecap.metrics.protocols import choose_protocol, find_protocol, foreign_sentence
+from densecap.metrics.scoring import Evaluator
 from densecap.models.captioners.retrieval import JointSpace
 from densecap.training.folder import write_json
 from densecap.training.module import Validation

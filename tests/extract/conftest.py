@@ -1,7 +1,7 @@
 import pytest
 from extraction_helpers import TINY, write_tiny_weights
 
-from densecap.extract import load_extractor
+from densecap.extract.loading import load_extractor
 
 
 @pytest.fixture(scope="session")

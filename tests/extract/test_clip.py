@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
-from densecap.extract import clip, extractor_for, load_extractor, text
+from densecap.extract import clip, text
 from densecap.extract.devices import autocast
 from densecap.extract.int16 import Int16Linear
+from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.weights import CLIP, read_state_dict
 
 needs_avx2 = pytest.mark.skipif(

@@ -14,7 +14,8 @@ from safetensors.torch import save_file
 
 from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
-from densecap.extract import Extractor, extractor_for, load_extractor
+from densecap.extract.extractor import Extractor
+from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.weights import read_state_dict
 
 

@@ -14,7 +14,8 @@ from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
 from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
-from densecap.extract import extractor_for, i3d, load_extractor, weights
+from densecap.extract import i3d, weights
+from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.video import VideoFile
 from densecap.files import cache_dir
 

@@ -15,7 +15,9 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 from scoring_examples import as_references, random_predictions
 
 from densecap.events import Event
-from densecap.metrics import evaluate, meteor, tiou_matrix
+from densecap.metrics import meteor
+from densecap.metrics.scoring import evaluate
+from densecap.metrics.temporal import tiou_matrix
 from densecap.metrics.text import prepare_ascii, prepare_coco
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="the oracle needs java")

@@ -9,7 +9,7 @@ from densecap.analysis.compare import compare, find_systems
 from densecap.analysis.compare_tables import format_comparison
 from densecap.cli import main
 from densecap.errors import InputError
-from densecap.metrics import evaluate
+from densecap.metrics.scoring import evaluate
 
 TRUTH = random_predictions(0, videos=40)
 CHANCE = [random_predictions(seed, videos=40) for seed in (1, 2, 3)]

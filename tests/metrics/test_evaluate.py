@@ -16,7 +16,8 @@ from densecap.data.annotations import parse_annotations
 from densecap.errors import InputError
 from densecap.events import Event
 from densecap.files import cache_dir
-from densecap.metrics import PROTOCOLS, Evaluator, choose_protocol, evaluate
+from densecap.metrics.protocols import PROTOCOLS, choose_protocol
+from densecap.metrics.scoring import Evaluator, evaluate
 
 A, B = REFERENCES
 TEXT_KEYS = {"meteor", "cider", "bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l"}

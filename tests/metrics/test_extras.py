@@ -9,7 +9,7 @@ from densecap.data.store import FeatureSpec, Track
 from densecap.data.writer import FeatureWriter
 from densecap.errors import InputError
 from densecap.events import Event, Video
-from densecap.metrics import evaluate
+from densecap.metrics.scoring import evaluate
 
 
 def test_diversity():

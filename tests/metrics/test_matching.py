@@ -11,9 +11,11 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scoring_examples import as_references, numbers, one_video, random_predictions
 
 from densecap.events import Event
-from densecap.metrics import Evaluator, evaluate, temporal, tiou_matrix
+from densecap.metrics import temporal
 from densecap.metrics.meteor import sentence_scores
+from densecap.metrics.scoring import Evaluator, evaluate
 from densecap.metrics.soda import best_ordered_matching
+from densecap.metrics.temporal import tiou_matrix
 
 seconds = st.integers(0, 20) | st.floats(0, 1000)
 events = st.builds(Event, seconds, seconds)

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from densecap.metrics import evaluate
 from densecap.metrics.meteor import Aligner
 from densecap.metrics.ragged import Ragged, numbering
+from densecap.metrics.scoring import evaluate
 from densecap.metrics.text import prepare_ascii
 
 CASES = range(33)

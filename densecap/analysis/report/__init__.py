@@ -17,8 +17,7 @@ from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
 from densecap.errors import InputError, require
 from densecap.files import PathLike, write_text
-from densecap.metrics import LABELS
-from densecap.metrics.display import format_coverage
+from densecap.metrics.display import LABELS, format_coverage
 
 __all__ = ["check_output", "write_report"]
 

@@ -61,7 +61,7 @@ class Comparison:
 def compare(
     systems: Mapping[str, Sequence[Source]],
     references: Source | Sequence[Source],
-    protocol: str = "anet2018",
+    protocol: str | None = None,
     subset: bool = False,
     *,
     confidence: float = 0.95,

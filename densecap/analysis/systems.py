@@ -15,6 +15,7 @@ from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
 from densecap.data.annotations import read_annotations
+from densecap.data.predictions import read_predictions
 from densecap.errors import InputError, require, some
 from densecap.metrics.checks import coverage
 from densecap.metrics.inputs import References, Source, Task, load_predictions
@@ -79,6 +80,13 @@ class Analysis:
         measures = self.scored.measures
         return dict(zip(measures, resample(list(measures.values())), strict=True))
 
+    def of_run(self, run: Run) -> "Analysis":
+        """An analysis made in memory, under the names of the run and the files that it is of."""
+        files = run.config["data"]["val"] or self.references.names
+        return replace(
+            self, name=run.name, run=run, references=replace(self.references, names=files)
+        )
+
     def scores_of(self, rows: np.ndarray) -> dict[str, float]:
         """The scores on the videos at these positions."""
         measures = self.scored.measures.items()
@@ -117,9 +125,9 @@ def analyse_together(
     if own:
         references = _references(own)
     if not references:
-        return _unscored(names, sources, runs, find_protocol(protocol or "anet2018"))
+        return _unscored(names, sources, runs, find_protocol(protocol))
 
-    evaluator = Evaluator(references, protocol or "anet2018", split=split)
+    evaluator = Evaluator(references, protocol, split=split)
     submissions = list(map(evaluator.read, sources, names))
     analyses = []
     for name, submission, scores, run in zip(
@@ -188,6 +196,6 @@ def _references(run: Run) -> Sequence[Source]:
         )
     if data["val"]:
         return data["val"]
-    held_out = load_predictions(_predictions(run), find_protocol("anet2018"), run.name)
+    held_out = read_predictions(_predictions(run))
     videos = read_annotations(data["train"], "training")
     return [{name: video for name, video in videos.items() if name in held_out}]

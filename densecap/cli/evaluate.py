@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from densecap.metrics.protocols import PROTOCOLS, SODA_FORMS
+from densecap.metrics.protocols import DEFAULT, PROTOCOLS, SODA_FORMS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, subset: str) -> None:
     """The options shared with `densecap compare`."""
     add = parser.add_argument
     add("--references", nargs="+", required=True, metavar="FILE", help="annotation files")
-    add("--protocol", default="anet2018", choices=PROTOCOLS, help="default: %(default)s")
+    add("--protocol", choices=PROTOCOLS, help=f"default: {DEFAULT}")
     add("--subset", action="store_true", help=subset)
     add("--split", default="validation", help="the part of a `database` file (%(default)s)")
     add("--soda", choices=SODA_FORMS, help="another form of SODA_c than the protocol's")

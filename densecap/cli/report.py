@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from densecap.cli.evaluate import without_cycle_collection
-from densecap.metrics.protocols import PROTOCOLS
+from densecap.files import check_outputs
+from densecap.metrics.protocols import DEFAULT, PROTOCOLS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,19 +15,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--references", nargs="+", metavar="FILE", help="annotation files (default: the run's)")
     add("--against", metavar="OTHER", help="a second run or predictions file, to show beside it")
     add("--videos", nargs="+", default=[], metavar="PATH", help="video files or folders, to play")
-    add("--protocol", choices=PROTOCOLS, help="default: the run's, or anet2018")
+    add("--protocol", choices=PROTOCOLS, help=f"default: the run's, or {DEFAULT}")
     add("--subset", action="store_true", help="only the videos that every system predicts")
     add("--split", default="validation", help="the part of a `database` file (%(default)s)")
 
 
 @without_cycle_collection()
 def run(args: argparse.Namespace) -> None:
-    from densecap.analysis.report import check_output, write_report
+    from densecap.analysis.report import page_path, write_report
     from densecap.analysis.runs import read_run
     from densecap.analysis.systems import analyse_together
 
     systems = [args.system, *filter(None, [args.against])]
-    output = check_output(args.output, [*systems, *(args.references or ())])
+    output = page_path(args.output)
+    check_outputs([output], [*systems, *(args.references or ())])
     folder = Path(args.system)
     if folder.is_dir() and not (args.against or (folder / "predictions.json").exists()):
         write_report(output, read_run(folder))

@@ -1,13 +1,14 @@
-"""What a reader of the scores should know about the predictions behind them."""
+"""What a reader of the scores should know about the predictions and references behind them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from densecap.errors import some
+from densecap.errors import InputError, some
 from densecap.events import Predictions
-from densecap.metrics.protocols import FIXED_GARBAGE, Protocol
-from densecap.metrics.text import needs_unicode
+from densecap.metrics.inputs import References
+from densecap.metrics.protocols import FIXED_GARBAGE, Protocol, sentences_of
+from densecap.metrics.text import erased, needs_unicode
 
 _FEWEST_TO_JUDGE = 5
 _COLLAPSED = 0.8
@@ -23,6 +24,33 @@ def coverage(predictions: Predictions, references: int, given: int) -> dict[str,
         "ignored": given - len(predictions),
         "events": sum(map(len, predictions.values())),
     }
+
+
+def language(references: References, protocol: Protocol, named: bool) -> Iterator[str]:
+    """Refuse references that are not English under a protocol that is.
+
+    Papers use these protocols on data that is partly in other languages. So one that the user has
+    `named` only warns, unless it would erase most of a file.
+    """
+    if not protocol.english:
+        return
+    cure = "unicode" if protocol.unit == "event" else f"unicode_{protocol.unit}"
+    for name, videos in zip(references.names, references.sets, strict=True):
+        sentences = sentences_of(videos)
+        if not (example := needs_unicode(sentences)):
+            continue
+        fault = (
+            f"the {protocol.name} protocol is for English, and gives meaningless scores for text "
+            f"such as {example[:60]!r}"
+        )
+        if len(erased(sentences)) > len(sentences) / 2:
+            raise InputError(f"{name}: {fault}: use the protocol {cure}")
+        if not named:
+            raise InputError(
+                f"{name}: {fault}: use the protocol {cure} or, to compare with a paper that used "
+                f"{protocol.name} on this data, name that protocol"
+            )
+        yield f"In {name}, {fault}. The scores are the official ones; {cure} reads all the text."
 
 
 def warnings(predictions: Predictions, videos: Sequence[str], protocol: Protocol) -> Iterator[str]:

@@ -6,7 +6,7 @@ from densecap.errors import InputError
 from densecap.files import PathLike
 from densecap.metrics.corpus import Similarity
 from densecap.metrics.inputs import References, Source, Task, document_of, name_of, short_hash
-from densecap.metrics.protocols import Protocol
+from densecap.metrics.protocols import Protocol, sentences_of
 from densecap.metrics.semantic import BertScore, ClipScore
 from densecap.metrics.untimed import parse_untimed
 
@@ -63,4 +63,4 @@ def _sentences(source: Source, protocol: Protocol) -> frozenset[str]:
     with located(name_of(source, "training annotations")):
         document = document_of(source)
         videos = parse_untimed(document, "training") or parse_annotations(document, "training")
-    return frozenset(protocol.prepare(e.sentence) for v in videos.values() for e in v.events)
+    return frozenset(map(protocol.prepare, sentences_of(videos)))

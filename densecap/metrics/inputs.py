@@ -15,7 +15,7 @@ from densecap.data.predictions import parse_predictions
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Predictions
 from densecap.files import PathLike
-from densecap.metrics.protocols import Protocol, foreign_sentence
+from densecap.metrics.protocols import Protocol
 from densecap.metrics.temporal import Videos, spans_of
 from densecap.metrics.text import composed
 from densecap.metrics.untimed import parse_untimed
@@ -114,12 +114,6 @@ def load_references(
             raise InputError(f"{name}: there are no captions in it: give the annotation file")
         if protocol.unit != "event" and (blank := _blank(videos)):
             raise InputError(f"{name}: {some(blank)} has only empty captions: fill in or remove it")
-        if protocol.english and (example := foreign_sentence([videos])):
-            cure = "unicode" if protocol.unit == "event" else f"unicode_{protocol.unit}"
-            raise InputError(
-                f"{name}: the {protocol.name} protocol is for English, and would give meaningless "
-                f"scores for text such as {example[:60]!r}: use the protocol {cure}"
-            )
         known = match_ids(videos, {video: None for earlier in sets for video in earlier})
         sets.append({known.get(key, key): video for key, video in videos.items()})
     return References(names, sets)

@@ -10,6 +10,7 @@ from densecap.errors import InputError
 from densecap.events import Annotations
 from densecap.metrics import text
 
+DEFAULT = "anet2018"
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 FIXED_GARBAGE = "abc123!@#"
 # Drawn anew in each process, so that no submission can contain it. Scores do not depend on it.
@@ -85,8 +86,9 @@ PROTOCOLS = {
 }
 
 
-def find_protocol(name: str, soda: str | None = None) -> Protocol:
-    """A protocol by name, with another form of SODA_c if one is given."""
+def find_protocol(name: str | None = None, soda: str | None = None) -> Protocol:
+    """A protocol by name, or the default, with another form of SODA_c if one is given."""
+    name = DEFAULT if name is None else name
     if name not in PROTOCOLS:
         raise InputError(f"there is no protocol {name!r}: choose from {', '.join(PROTOCOLS)}")
     protocol = PROTOCOLS[name]
@@ -99,15 +101,11 @@ def find_protocol(name: str, soda: str | None = None) -> Protocol:
     return replace(protocol, soda=soda)
 
 
-def foreign_sentence(references: Sequence[Annotations]) -> str | None:
-    """A reference that shows that the English protocols would erase the text, if they would."""
-    for videos in references:
-        sentences = (event.sentence for video in videos.values() for event in video.events)
-        if example := text.needs_unicode(sentences):
-            return example
-    return None
-
-
 def choose_protocol(references: Sequence[Annotations]) -> str:
-    """The protocol for dense captions with these references: "anet2018" or "unicode"."""
-    return "unicode" if foreign_sentence(references) else "anet2018"
+    """The protocol for dense captions with these references: the default, or "unicode"."""
+    foreign = any(text.needs_unicode(sentences_of(videos)) for videos in references)
+    return "unicode" if foreign else DEFAULT
+
+
+def sentences_of(videos: Annotations) -> list[str]:
+    return [event.sentence for video in videos.values() for event in video.events]

@@ -1,7 +1,6 @@
 """From predictions and references to scores."""
 
 import logging
-from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,14 +35,14 @@ log = logging.getLogger(__name__)
 def evaluate(
     predictions: Source,
     references: Source | Sequence[Source],
-    protocol: str = "anet2018",
+    protocol: str | None = None,
     subset: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Score predictions against one or more sets of references, each a path or an object.
 
-    Returns the scores times 100, with their signature and coverage. `subset` scores only the
-    predicted videos. `options` are those of `Evaluator`.
+    Returns the scores times 100, with their signature and coverage. The default `protocol` is
+    anet2018. `subset` scores only the predicted videos. `options` are those of `Evaluator`.
     """
     return Evaluator(references, protocol, **options).score(predictions, subset).summary()
 
@@ -58,7 +57,7 @@ class Evaluator:
     def __init__(
         self,
         references: Source | Sequence[Source],
-        protocol: str = "anet2018",
+        protocol: str | None = None,
         *,
         split: str = "validation",
         soda: str | None = None,
@@ -66,6 +65,7 @@ class Evaluator:
     ) -> None:
         self.protocol = find_protocol(protocol, soda)
         self.references = load_references(references, self.protocol, split)
+        self._cautions = list(checks.language(self.references, self.protocol, bool(protocol)))
         self.extras = Extras(self.protocol, **extras)
 
     def score(self, predictions: Source, subset: bool = False) -> Scores:
@@ -91,7 +91,7 @@ class Evaluator:
         predictions = [found.get(video, []) for video in videos]
         task = Task(videos, predictions, self.references.events(videos))
         measures, details = self._measure(task, np.array([video in found for video in videos]))
-        warnings = list(checks.warnings(found, videos, protocol))
+        warnings = [*self._cautions, *checks.warnings(found, videos, protocol)]
         for warning in warnings:
             log.warning("%s: %s", submission.name, warning)
         total = len(self.references.videos)
@@ -114,8 +114,8 @@ class Evaluator:
                 parts.append(average_recall(task))
         if extras.diversity and captioned:
             parts.append(diversity(task.predictions, protocol.prepare, extras.training_sentences))
-        measures, details = (dict(ChainMap(*side[::-1])) for side in zip(*parts, strict=True))
-        return measures, details
+        measures = {name: measure for part, _ in parts for name, measure in part.items()}
+        return measures, {name: value for _, part in parts for name, value in part.items()}
 
     def _signature(self, subset: Sequence[str] | None) -> str:
         protocol, references = self.protocol, self.references

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -60,21 +60,25 @@ def _unicode_patterns() -> tuple[Any, Any]:
     return regex.compile(ignorable, regex.V1), regex.compile(word, regex.V1)
 
 
-def needs_unicode(sentences: Iterable[str]) -> str | None:
+def needs_unicode(sentences: Sequence[str]) -> str | None:
     """A sentence that shows the text is not English, or None if the English protocols will do.
 
-    They will not if over 1% of the sentences are a quarter non-ASCII letters, or if a fifth (and
-    at least ten) have any. English with the odd "sauté" or "piñata" passes.
+    They will not if they would erase over 1% of the sentences, or if a fifth (and at least ten)
+    have a non-ASCII letter. English with the odd "sauté" or "piñata" passes.
     """
-    total, touched, erased = 0, [], []
-    for sentence in sentences:
-        total += 1
-        if not sentence.isascii():
-            letters = [c for c in composed(sentence) if c.isalpha()]
-            if lost := sum(not letter.isascii() for letter in letters):
-                touched.append(sentence)
-                if 4 * lost > len(letters):
-                    erased.append(sentence)
-    if len(erased) > total / 100:
-        return erased[0]
-    return touched[0] if len(touched) >= max(10, total / 5) else None
+    if len(lost := erased(sentences)) > len(sentences) / 100:
+        return lost[0]
+    touched = [sentence for sentence in sentences if _foreign_share(sentence)]
+    return touched[0] if len(touched) >= max(10, len(sentences) / 5) else None
+
+
+def erased(sentences: Sequence[str]) -> list[str]:
+    """Those that would lose over a quarter of their letters to the English protocols."""
+    return [sentence for sentence in sentences if _foreign_share(sentence) > 1 / 4]
+
+
+def _foreign_share(sentence: str) -> float:
+    if sentence.isascii():
+        return 0
+    letters = [c for c in composed(sentence) if c.isalpha()]
+    return sum(not letter.isascii() for letter in letters) / max(len(letters), 1)

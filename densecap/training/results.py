@@ -5,13 +5,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from densecap.analysis.report import write_run_report
+from densecap.analysis.systems import analyse
 from densecap.config.schema import Config
 from densecap.data.predictions import write_predictions
-from densecap.errors import require
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
 from densecap.inference.ranking import retrieval_ranks
-from densecap.metrics.protocols import choose_protocol, find_protocol, foreign_sentence
+from densecap.metrics.protocols import choose_protocol
 from densecap.metrics.scoring import Evaluator
 from densecap.models.captioners.retrieval import JointSpace
 from densecap.training.folder import write_json
@@ -24,14 +25,11 @@ def scorer(
 ) -> Callable[[Predictions], Validation]:
     """Score against `references`, by the protocol that suits the `reported` ones."""
     videos = all_videos(references)
-    protocol = config.protocol or choose_protocol(reported or references)
-    # Refused now, not after the first epochs.
-    require(
-        not (find_protocol(protocol).english and foreign_sentence(references)),
-        f"protocol={protocol} would erase the letters of these references: use a unicode protocol",
-    )
-    # Made on first use: a run may have no references.
+    protocol = _protocol(config, reported or references)
+    # Made on first use, since a run may have no references.
     evaluator = cache(lambda: Evaluator(references, protocol))
+    if references:
+        evaluator()  # refuses references that do not suit the protocol now, not after some epochs
 
     def score(found: Predictions) -> Validation:
         predictions = {name: found.get(name, []) for name in videos}
@@ -43,21 +41,27 @@ def scorer(
 def write_results(
     folder: Path, config: Config, splits: Splits, best: dict[str, Any], device: str, seconds: float
 ) -> None:
-    """Predict as `densecap predict` would, and write predictions.json and metrics.json."""
+    """Predict as `densecap predict` would, and write the predictions, scores and report."""
     selected_on = {"split": "holdout" if splits.holdout else "validation", "decoding": "greedy"}
     record = {
         "selected_on": best | (selected_on if "value" in best else {}),
         "training_seconds": seconds,
     }
-    references, scores = splits.references or splits.selection, {}
+    references, scores, analysis = splits.references or splits.selection, {}, None
     if references:
         captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt", device=device)
         events = config.data.events if splits.references else None
         found = captioner.predict(config.data.features, all_videos(references), events)
         write_predictions(folder / "predictions.json", found)
-        scores = scorer(config, references, references)(found).scores
+        analysis = analyse(found, references, _protocol(config, references))
+        scores = analysis.scored.summary()
         if splits.streams and isinstance(captioner.checkpoint.model.captioner, JointSpace):
             scores["retrieval"] = retrieval_ranks(
                 captioner.checkpoint, splits.streams, references[0]
             )
     write_json(folder / "metrics.json", scores | record)
+    write_run_report(folder, analysis)
+
+
+def _protocol(config: Config, references: list[Annotations]) -> str:
+    return config.protocol or choose_protocol(references)

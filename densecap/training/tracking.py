@@ -1,6 +1,5 @@
-"""Where a run's curves and results go: CSV files, the report, and W&B."""
+"""Where a run's curves and results go: CSV files and W&B."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -8,15 +7,11 @@ from pathlib import Path
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import CSVLogger
 
-from densecap.analysis.report import write_report
-from densecap.analysis.runs import read_run, threshold_scores
-from densecap.analysis.systems import analyse
+from densecap.analysis.runs import threshold_scores
 from densecap.config.schema import Config
 from densecap.training.module import DenseModule
 from densecap.training.splits import Splits
 from densecap.training.wandb_logger import WandbLogger, wandb_logger
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -27,7 +22,6 @@ def tracking(trainer: Trainer, config: Config, folder: Path, splits: Splits) -> 
         trainer.loggers = [logger for logger in loggers if logger is not None]
         trainer.callbacks.append(_Details(wandb, splits))  # type: ignore[attr-defined]
         yield
-        _report(folder)
         if wandb:
             wandb.log_results(splits.references or splits.selection)
 
@@ -48,16 +42,3 @@ class _Details(Callback):
         if self.wandb:
             predictions = module.validation.predictions
             self.wandb.log_samples(predictions, self.references, trainer.global_step)
-
-
-def _report(folder: Path) -> None:
-    scoring = logging.getLogger("densecap.metrics.scoring")
-    scoring.disabled = True  # its warnings have just been given
-    try:
-        scored = (folder / "predictions.json").is_file()
-        path = write_report(folder / "report.html", analyse(folder) if scored else read_run(folder))
-        log.info(f"Report: {path}")
-    except Exception as error:  # the checkpoints and scores are worth more than the page
-        log.warning(f"The run is complete, but its report could not be written: {error!r}")
-    finally:
-        scoring.disabled = False

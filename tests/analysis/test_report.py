@@ -13,7 +13,6 @@ from densecap.analysis.report import videos, write_report
 from densecap.analysis.systems import analyse, analyse_together
 from densecap.cli import main
 from densecap.data.predictions import write_predictions
-from densecap.training import tracking
 
 
 def report(*words, output):
@@ -64,7 +63,7 @@ def test_an_unfinished_run_has_its_curves(copied_run, tmp_path):
 
 
 def test_a_failed_report_does_not_fail_the_run(files, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(tracking, "analyse", lambda folder: 1 / 0)
+    monkeypatch.setattr("densecap.analysis.report.write_report", lambda *_: 1 / 0)
     folder = runs.run(files, tmp_path / "run", "trainer.max_epochs=1")
     assert "meteor" in runs.read(folder / "metrics.json")
     assert "its report could not be written" in caplog.text

@@ -183,6 +183,18 @@ def test_other_scripts_need_the_unicode_protocols(reference, near, unrelated):
             assert 100 == same[key] > close[key] > far[key] == 0
 
 
+def test_a_named_protocol_scores_partly_foreign_references_and_the_default_does_not():
+    def videos(second):
+        return one_video((0, 10, "A man cuts onions."), (20, 30, second), (40, 50, "He eats."))
+
+    mixed = videos("Мужчина режет лук")
+    with pytest.raises(InputError, match=r"use the protocol unicode or.*name that protocol"):
+        evaluate(videos("He fries."), mixed)
+    scores = evaluate(videos("He fries."), mixed, "anet2018")
+    assert scores["meteor"] == evaluate(videos("He fries."), videos(" "))["meteor"]
+    assert "is for English" in scores["warnings"][0]
+
+
 def test_accents_decide_the_protocol_only_when_they_are_common():
     def protocol(*sentences):
         return choose_protocol([parse_annotations(one_video(*((0, 1, s) for s in sentences)))])

@@ -1,5 +1,6 @@
 """One HTML file about a system, which works offline."""
 
+import logging
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,13 +14,13 @@ from densecap.analysis.figures import Chart
 from densecap.analysis.findings import findings
 from densecap.analysis.matching import FOUND, NEAR
 from densecap.analysis.report.videos import video_data
-from densecap.analysis.runs import Run
+from densecap.analysis.runs import Run, read_run
 from densecap.analysis.systems import Analysis
 from densecap.errors import InputError, require
 from densecap.files import PathLike, write_text
 from densecap.metrics.display import LABELS, format_coverage
 
-__all__ = ["check_output", "write_report"]
+log = logging.getLogger(__name__)
 
 
 def write_report(
@@ -32,7 +33,7 @@ def write_report(
 
     A `Run` alone gives its curves and settings. `videos` are files or folders for the player.
     """
-    path = check_output(output)
+    path = page_path(output)
     analyses = [each for each in (system, other) if isinstance(each, Analysis)]
     require(other is None or len(analyses) == 2, "only an analysis can be set beside another")
     runs = [system] if isinstance(system, Run) else [each.run for each in analyses if each.run]
@@ -61,13 +62,21 @@ def write_report(
     return path
 
 
-def check_output(output: PathLike, inputs: Sequence[PathLike] = ()) -> Path:
-    """Refuse a name that a page should not have, so that no other file is overwritten."""
+def write_run_report(folder: Path, analysis: Analysis | None) -> None:
+    """A finished run's own report.html, from the analysis that gave its scores, if it has any."""
+    try:
+        run = read_run(folder)
+        path = write_report(folder / "report.html", analysis.of_run(run) if analysis else run)
+        log.info(f"Report: {path}")
+    except Exception as error:  # the checkpoints and scores are worth more than the page
+        log.warning(f"The run is complete, but its report could not be written: {error!r}")
+
+
+def page_path(output: PathLike) -> Path:
+    """Refuse a name that a page should not have, so that no other kind of file is overwritten."""
     path = Path(output).expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+    if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the report is one web page: give a name that ends in .html")
-    if path.resolve() in [Path(each).expanduser().resolve() for each in inputs]:
-        raise InputError(f"{output} is one of the inputs: choose another output")
     return path
 
 

@@ -2,6 +2,7 @@
 
 Each subcommand is a module here with `add_arguments(parser)` and `run(args)`, which returns an
 exit status or None. Only the chosen one is imported, and it imports heavy libraries inside `run`.
+Words that match the parser's default `setting_pattern`, if it has one, become `args.settings`.
 """
 
 import argparse
@@ -31,17 +32,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"densecap {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if argv and argv[0] == name:
-            module = import_module(f"densecap.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-            if command.get_default("decoding") is not None:
-                # Set aside first: argparse would take them for more of --features or VIDEO.
-                settings = [word for word in argv if re.match(r"decoding(\.\w+)?=", word)]
-                command.set_defaults(decoding=settings)
-                argv = [word for word in argv if word not in settings]
-    return parser.parse_args(argv)
+        commands.add_parser(name, help=summary, description=summary)
+    if not argv or argv[0] not in COMMANDS:
+        return parser.parse_args(argv)
+    module, command = import_module(f"densecap.cli.{argv[0]}"), commands.choices[argv[0]]
+    module.add_arguments(command)
+    # Settings may stand anywhere. argparse would take them for more of --features or VIDEO.
+    pattern = command.get_default("setting_pattern")
+    settings = [word for word in argv[1:] if pattern and re.match(pattern, word)]
+    args = command.parse_args([word for word in argv[1:] if word not in settings])
+    args.run, args.settings = module.run, settings
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,9 +5,9 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from densecap.cli.model_options import add_model_options, load_model, refuse_overwriting
+from densecap.cli.model_options import add_model_options, load_model
 from densecap.errors import InputError
-from densecap.files import write_text
+from densecap.files import check_outputs, write_text
 from densecap.subtitles import FORMATS, json_results, render
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,9 @@ def run(args: argparse.Namespace) -> int:
     if uses > 1:
         raise InputError(f"two videos are called {name}: caption them separately")
     targets = [output / f"{video.stem}.{form}" if to_folder else output for video in videos]
-    refuse_overwriting([path for path in targets if path], [args.checkpoint, *videos])
+    check_outputs(
+        targets, [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
+    )
 
     captioner = load_model(args)
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}

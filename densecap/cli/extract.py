@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from densecap.errors import InputError, some
+from densecap.files import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +34,12 @@ def run(args: argparse.Namespace) -> None:
     from densecap.extract.collection import extract_to_file, find_videos, select_shard
 
     videos = find_videos(args.videos)
+    check_outputs([args.output], [*videos.values(), args.weights, args.raft_weights])
     if args.shard:
         videos = select_shard(videos, *args.shard)
         if not videos:
             print("No video falls in this shard, so there is nothing to write.")
             return
-    if args.output.is_dir():
-        raise InputError(f"{args.output} is a folder: name a file, such as {args.output / 'F.h5'}")
 
     from densecap.extract.loading import load_extractor
 

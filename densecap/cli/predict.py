@@ -4,7 +4,8 @@ import argparse
 import logging
 from pathlib import Path
 
-from densecap.cli.model_options import add_model_options, load_model, refuse_overwriting
+from densecap.cli.model_options import add_model_options, load_model
+from densecap.files import check_outputs
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from densecap.data.predictions import write_predictions
+    from densecap.data.store import find_shards
 
-    refuse_overwriting([args.output], [args.checkpoint, args.videos, args.events, *args.features])
+    shards = [shard for stream in args.features for shard in find_shards(stream)]
+    check_outputs([args.output], [args.checkpoint, *args.plugin, *shards, args.videos, args.events])
     predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
     write_predictions(args.output, predictions)
     events = sum(map(len, predictions.values()))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as experiment=demo")
+    parser.set_defaults(setting_pattern="[^-]")
+    parser.add_argument("settings", nargs="*", metavar="key=value", help="such as experiment=demo")
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="run each combination, as in seed=0,1,2"
     )
@@ -20,15 +21,15 @@ def run(args: argparse.Namespace) -> int:
 
         from densecap.config.compose import compose
 
-        print(OmegaConf.to_yaml(compose(args.overrides)), end="")
+        print(OmegaConf.to_yaml(compose(args.settings)), end="")
     elif args.multirun:
         from densecap.training.multirun import multirun
 
-        return min(multirun(args.overrides), 1)
+        return min(multirun(args.settings), 1)
     else:
         from densecap.training.run import train
 
-        if folder := train(*args.overrides):
+        if folder := train(*args.settings):
             _summarise(folder)
     return 0
 

@@ -97,3 +97,10 @@ def test_an_unknown_extractor_is_asked_for(made, tmp_path):
     with pytest.raises(InputError, match="--extractor"):
         captioner.caption(made.folder / "new.mp4")
     assert captioner.caption(made.folder / "new.mp4", extractor=TINY, weights=made.weights)
+
+
+def test_the_weights_are_not_overwritten(made, capsys):
+    before = made.weights.read_bytes()
+    assert caption(made, made.folder / "new.mp4", "--output", made.weights) == 1
+    assert "one of the inputs" in capsys.readouterr().err
+    assert made.weights.read_bytes() == before

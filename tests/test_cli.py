@@ -1,0 +1,52 @@
+"""What the commands share: their arguments, their start-up and their care for inputs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from densecap import InputError
+from densecap.cli import COMMANDS, main, parse
+from densecap.files import check_outputs
+
+
+def test_settings_may_stand_anywhere():
+    args = parse(["train", "experiment=demo", "--multirun", "seed=0,1"])
+    assert args.multirun and args.settings == ["experiment=demo", "seed=0,1"]
+    args = parse(["caption", "a=1.mp4", "decoding=beam", "--checkpoint", "c", "decoding.beams=2"])
+    assert list(map(str, args.videos)) == ["a=1.mp4"]
+    assert args.settings == ["decoding=beam", "decoding.beams=2"]
+
+
+def test_help_waits_for_no_slow_library():
+    script = f"""
+import contextlib, sys
+from densecap.cli import main
+for command in {list(COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
+assert not {{"torch", "numba", "pandas", "h5py"}} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_shard_of_the_features_is_not_overwritten(files, tmp_path, capsys):
+    shard = shutil.copy(files[2], tmp_path / "0.h5")
+    for features in (tmp_path, tmp_path / "*.h5"):
+        words = ["--checkpoint", "best.ckpt", "--features", features, "--output", shard]
+        assert main(["predict", *map(str, words)]) == 1
+        assert "one of the inputs" in capsys.readouterr().err
+
+
+def test_only_a_plain_file_that_is_no_input_is_replaced(tmp_path):
+    (tmp_path / "old").touch()
+    (tmp_path / "input").touch()
+    (tmp_path / "link").symlink_to(tmp_path / "input")
+    os.mkfifo(tmp_path / "pipe")
+    inputs = [None, tmp_path / "absent", tmp_path / "input"]
+    check_outputs([tmp_path / "old"], inputs)
+    for name, message in (("link", "the inputs"), ("pipe", "not a plain file"), ("", "a folder")):
+        with pytest.raises(InputError, match=message):
+            check_outputs([tmp_path / name], inputs)

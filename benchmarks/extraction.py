@@ -15,8 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import av
-from measuring import Cost, timed
+from measuring import Cost, timed, write_video
 
 from densecap.extract.video import VideoFile
 
@@ -55,14 +54,6 @@ def measure(command: Command, videos: list[Path], folder: Path | None) -> Cost:
     return cost
 
 
-def write_tiny_clip(path: Path) -> Path:
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=1)
-        stream.width = stream.height = 64
-        container.mux(stream.encode(av.VideoFrame(64, 64, "yuv420p")) + stream.encode())
-    return path
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", nargs="+", type=Path)
@@ -84,7 +75,7 @@ def main() -> None:
     print(f"{len(videos)} videos, {length:.0f} s in all, {os.cpu_count()} cores")
     print(f"{'':28}{'whole s':>9}{'start-up s':>12}{'the rest s':>12}{'CPU s':>8}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as scratch:
-        tiny = [write_tiny_clip(Path(scratch) / "tiny.mp4")]
+        tiny = [write_video(Path(scratch) / "tiny.mp4", seconds=1)]
         measure(ours, tiny, None)  # downloads the weights and compiles the kernel, if need be
         for name, (tool, folder) in tools.items():
             start_up = measure(tool, tiny, folder).seconds

@@ -1,4 +1,4 @@
-"""Timing a whole command."""
+"""Timing a whole command, and a video to time it on."""
 
 import os
 import shlex
@@ -8,6 +8,9 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import av
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,15 @@ def timed(*command: object, folder: Path | None = None) -> Cost:
 
 def densecap(*words: object) -> Cost:
     return timed(sys.executable, "-m", "densecap", *words)
+
+
+def write_video(path: Path, seconds: int) -> Path:
+    rng = np.random.default_rng(0)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate=2, options={"preset": "ultrafast"})
+        stream.width, stream.height = 320, 240
+        for _ in range(2 * seconds):
+            pixels = rng.integers(256, size=(6, 8, 3), dtype=np.uint8).repeat(40, 0).repeat(40, 1)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        container.mux(stream.encode())
+    return path

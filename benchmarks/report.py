@@ -4,11 +4,10 @@ python benchmarks/report.py PREDICTIONS REFERENCES... [--browser /usr/bin/chromi
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from measuring import densecap
 
 _SEARCH = """() => {
   const [began, box] = [performance.now(), document.getElementById("search")];
@@ -17,13 +16,6 @@ _SEARCH = """() => {
   document.body.offsetHeight;  // lays the page out
   return performance.now() - began;
 }"""
-
-
-def processor_seconds(*words: str) -> float:
-    before = os.times()
-    subprocess.run([sys.executable, "-m", "densecap", *words], check=True, capture_output=True)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
 
 
 def open_page(path: Path, browser: str) -> None:
@@ -45,8 +37,8 @@ def main() -> None:
     inputs = args.predictions, "--references", *args.references
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
-        print(f"evaluate  {processor_seconds('evaluate', *inputs):5.2f} CPU s")
-        print(f"report    {processor_seconds('report', *inputs, '--output', str(path)):5.2f} CPU s")
+        print(f"evaluate  {densecap('evaluate', *inputs)}")
+        print(f"report    {densecap('report', *inputs, '--output', path)}")
         print(f"size      {path.stat().st_size / 1e6:5.2f} MB")
         if args.browser:
             open_page(path, args.browser)

@@ -10,9 +10,8 @@ import json
 import tempfile
 from pathlib import Path
 
-import av
 import numpy as np
-from measuring import Cost, densecap
+from measuring import Cost, densecap, write_video
 
 from densecap.cli import COMMANDS
 from densecap.data.store import FeatureSpec, Track
@@ -46,18 +45,6 @@ def write_dataset(folder: Path, videos: int) -> list[str]:
     return [f"data.{key}={folder / key}.json" for key in names] + [
         f"data.features={folder}/features.h5"
     ]
-
-
-def write_video(path: Path, seconds: int) -> Path:
-    rng = np.random.default_rng(0)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=2, options={"preset": "ultrafast"})
-        stream.width, stream.height = 320, 240
-        for _ in range(2 * seconds):
-            pixels = rng.integers(256, size=(6, 8, 3), dtype=np.uint8).repeat(40, 0).repeat(40, 1)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        container.mux(stream.encode())
-    return path
 
 
 def commands(folder: Path, videos: int) -> dict[str, Cost]:

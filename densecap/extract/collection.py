@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from densecap.data.ids import canonical_id
+from densecap.data.ids import canonical_id, without_extension
 from densecap.data.writer import FeatureWriter
 from densecap.errors import InputError, some
 from densecap.files import PathLike
@@ -166,5 +166,5 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             continue
         if path.is_dir():
             yield from _walk(path, above | {real})
-        elif path.suffix and canonical_id(f"a{path.suffix}") == "a":  # a video's extension
+        elif without_extension(path.name) != path.name:  # it has a video's
             yield path

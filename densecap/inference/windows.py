@@ -7,6 +7,7 @@ import numpy as np
 
 from densecap.data.timeline import Clip
 from densecap.events import Event, Predictions
+from densecap.metrics.temporal import tiou_matrix
 
 FAR_LONGER = 2.0
 SAME_EVENT = 0.5  # tIoU
@@ -47,12 +48,7 @@ def _join(clips: list[Clip], found: Mapping[Clip, list[Event]]) -> list[Event]:
                 event
                 for event in found[clip]
                 if borders[number] <= (event.start + event.end) / 2 < borders[number + 1]
-                and not any(_same(event, other) for other in kept[-1])
+                and not (tiou_matrix([event], kept[-1]) > SAME_EVENT).any()
             ]
         )
     return sorted((event for events in kept for event in events), key=lambda e: (e.start, e.end))
-
-
-def _same(a: Event, b: Event) -> bool:
-    overlap = min(a.end, b.end) - max(a.start, b.start)
-    return overlap > SAME_EVENT * (max(a.end, b.end) - min(a.start, b.start))

@@ -4,11 +4,10 @@ import logging
 import subprocess
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from densecap.config.compose import compose
 from densecap.config.overrides import key_of, quoted, sweep
-from densecap.training.folder import new_folder
+from densecap.training.folder import new_folder, planned_folder
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +19,7 @@ def multirun(overrides: Sequence[str]) -> int:
     """
     jobs = sweep(overrides)
     first, *_ = [compose(job) for job in jobs]  # a typo in any job stops them all from starting
-    parent = Path(first.output_dir) if first.output_dir else new_folder(first.name)
+    parent = planned_folder(first) or new_folder(first.name)
     failed = 0
     for number, job in enumerate(jobs):
         log.info(f"Job {number + 1} of {len(jobs)}: {' '.join(job)}")

@@ -3,6 +3,10 @@
 from setuptools import find_packages, setup
 
 setup(
-    packages=[*find_packages(include=["densecap*"]), "densecap.experiments"],
+    packages=[
+        *find_packages(include=["densecap*"]),
+        "densecap.experiments",
+        "densecap.experiments.sweeps",
+    ],
     package_dir={"densecap": "densecap", "densecap.experiments": "experiments"},
 )

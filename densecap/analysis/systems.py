@@ -14,7 +14,7 @@ from densecap.analysis.compare import score_alike
 from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
-from densecap.data.annotations import read_annotations
+from densecap.data.annotations import read_annotations, read_id_list
 from densecap.data.predictions import read_predictions
 from densecap.errors import InputError, require, some
 from densecap.metrics.checks import coverage
@@ -187,15 +187,15 @@ def _protocol_of(run: Run) -> str | None:
 
 
 def _references(run: Run) -> Sequence[Source]:
-    """The validation files or, for a run that had none, the training videos that it held out."""
+    """The validation files or, for a run that had none or only ids, the videos that it held out."""
     data = run.config["data"]
     if gone := [path for path in data["val"] or [data["train"]] if not Path(path).is_file()]:
         raise InputError(
             f"{run.folder} was scored against {some(gone)}, which is not there now: give the "
             "annotations with --references"
         )
-    if data["val"]:
+    if data["val"] and not any(map(read_id_list, data["val"])):
         return data["val"]
     held_out = read_predictions(_predictions(run))
-    videos = read_annotations(data["train"], "training")
+    videos = read_annotations(data["train"], "training", clips=True)
     return [{name: video for name, video in videos.items() if name in held_out}]

@@ -1,64 +1,57 @@
-"""Annotation files: ActivityNet's and YouCook2's JSON, CSV, JSON Lines and paragraphs."""
+"""Annotation files: ActivityNet's and YouCook2's JSON, CSV, JSON Lines, and captions of clips."""
 
-import re
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from densecap.data import fields
-from densecap.data.documents import located, parse_document, read_text
-from densecap.data.forms import is_row, parse_videos
-from densecap.data.ids import refuse_repeats
+from densecap.data.documents import located, read_document
+from densecap.data.forms import parse_videos
+from densecap.data.untimed import parse_untimed, untimed_ids
 from densecap.errors import InputError
-from densecap.events import Annotations
+from densecap.events import Annotations, Video
 from densecap.files import PathLike
 
-_SENTENCES_A_PARAGRAPH = 20
-_FIRST_VALUE_IS_TEXT = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*+"\s*:\s*"')
 
-
-def read_annotations(path: PathLike, subset: str | None = None) -> Annotations:
+def read_annotations(
+    path: PathLike, subset: str | None = None, *, clips: bool = False
+) -> Annotations:
     """Read captioned events as they are given: unrepaired, in file order.
 
-    `subset` ("training", "validation" or "testing") picks that part of a `database` file.
+    `subset` ("training", "validation" or "testing") picks that part of a file that has several.
+    With `clips`, captions need no times, and those without any run from 0 to 0.
     """
     with located(path):
-        return parse_annotations(parse_document(read_text(path), Path(path).suffix), subset)
+        document = read_document(path)
+        if clips:
+            return parse_untimed(document, subset) or parse_annotations(document, subset)
+        if untimed_ids(document, subset=None):
+            raise InputError(
+                "its captions have no times: give 'start' and 'end' in seconds, or caption whole "
+                "clips with proposals=whole"
+            )
+        return parse_annotations(document, subset)
 
 
 def parse_annotations(document: Any, subset: str | None = None) -> Annotations:
-    """Like `read_annotations`, for JSON values or `Video` objects already in memory."""
+    """Timed events, from JSON values or `Video` objects already in memory."""
     return _not_empty(parse_videos(document, subset, required=("times", "sentences")))
 
 
 def read_videos(path: PathLike, subset: str | None = None) -> Annotations:
     """Like `read_annotations`, but ids alone will do: with durations, in a list, or one a line."""
     with located(path):
-        document = parse_document(read_text(path), Path(path).suffix)
+        document = read_document(path)
+        if ids := untimed_ids(document, subset):
+            return dict.fromkeys(ids, Video(None))
         return _not_empty(parse_videos(document, subset, required=()))
 
 
-def read_paragraphs(path: PathLike) -> dict[str, str] | None:
-    """Read a JSON object of one paragraph a video; None when the file is anything else."""
+def read_id_list(path: PathLike) -> list[str] | None:
+    """The ids in a JSON list or one a line; None for a file that holds more than that."""
     with located(path):
-        text = read_text(path)
-        if not _FIRST_VALUE_IS_TEXT.match(text):
+        document = read_document(path)
+        is_plain = isinstance(document, list) and all(isinstance(item, str) for item in document)
+        if not is_plain or untimed_ids(document, subset=None):
             return None
-        return parse_paragraphs(parse_document(text, ".json"))
-
-
-def parse_paragraphs(document: Any) -> dict[str, str] | None:
-    """Like `read_paragraphs`, for a JSON value already in memory."""
-    if not isinstance(document, Mapping) or not document or is_row(document):
-        return None
-    if not all(isinstance(value, str) for value in document.values()):
-        return None
-    paragraphs = {}
-    for name, paragraph in document.items():
-        with located(f"video {name}"):
-            paragraphs[fields.video_id(name)] = fields.sentence(paragraph, _SENTENCES_A_PARAGRAPH)
-    refuse_repeats(paragraphs)
-    return paragraphs
+        return list(_not_empty(parse_videos(document, subset=None, required=())))
 
 
 def _not_empty(videos: Annotations) -> Annotations:

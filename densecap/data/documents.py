@@ -51,6 +51,11 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def read_document(path: PathLike) -> Any:
+    """A file as `parse_document` gives it. The caller names the file in errors, with `located`."""
+    return parse_document(read_text(path), Path(path).suffix)
+
+
 def read_text(path: PathLike) -> str:
     try:
         if Path(path).stat().st_size > MAX_BYTES:

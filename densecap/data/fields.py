@@ -16,7 +16,8 @@ MAX_CHARACTERS = 20_000
 
 # Each field's names, best first, in lower case and without spaces or punctuation.
 NAMES = {
-    "id": "videoid video vid videoname youtubeid clipid videofile filename file videopath clip id",
+    "id": "videoid video vid videoname youtubeid clipid imageid videofile filename file videopath "
+    "clip id",
     "start": "start starttime timestart begin from",
     "end": "end endtime timeend stop stoptime to",
     "span": "timestamp segment",
@@ -26,7 +27,9 @@ NAMES = {
     "spans": "timestamps segments",
     "sentences": "sentences captions",
     "events": "annotations events",
-    "subset": "subset",
+    "subset": "subset split",
+    "worker": "workerid",  # this and the next mark MSVD's table
+    "language": "language",
 }
 _PLAIN = (float, int)
 _UNIT = re.compile(r"[\s_(\[]+(?:in )?(?:s|secs?|seconds|(?:h+:)?mm:ss)[)\]]?$")

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from reprlib import repr as brief
 from typing import Any
 
@@ -14,7 +15,11 @@ from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Video
 
 _LISTS = (list, tuple)
-_SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
+_SUBSETS = {
+    "train": "training",
+    **dict.fromkeys(("val", "valid", "validate"), "validation"),
+    "test": "testing",
+}
 _ROW_WITH_TIMES = re.compile(r"[,;\t] *\d[\d.:]*(?:[,;\t]|$)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_HEADER = (
@@ -31,11 +36,11 @@ def parse_videos(document: Any, subset: str | None, required: tuple[str, ...]) -
     if isinstance(document, Mapping):
         pairs = _from_mapping(_unwrap(document, subset), required)
     elif isinstance(document, Table):
-        pairs = _from_table(document, required)
+        pairs = _from_table(_rows_in_subset(document, subset), required)
     elif not isinstance(document, _LISTS):
         raise InputError(_NO_HEADER)
     elif any(isinstance(item, Mapping) for item in document):
-        pairs = _from_table(_as_table(document), required)
+        pairs = _from_table(_rows_in_subset(_as_table(document), subset), required)
     elif required or any(_ROW_WITH_TIMES.search(str(item)) for item in document):
         raise InputError(_NO_HEADER)
     else:
@@ -62,34 +67,44 @@ def _as_table(records: list[Any] | tuple[Any, ...]) -> Table:
 
 def _unwrap(document: Mapping[Any, Any], subset: str | None) -> Mapping[Any, Any]:
     """The videos inside a submission's `results` or a `database`, or else the document itself."""
-    for key, inner in document.items():
-        if str(key).lower() in ("results", "database") and isinstance(inner, Mapping):
-            return _select(inner, subset) if subset else inner
+    for key, videos in document.items():
+        if str(key).lower() in ("results", "database") and isinstance(videos, Mapping):
+            labels = {
+                name: fields.named(video).get("subset") if isinstance(video, Mapping) else None
+                for name, video in videos.items()
+            }
+            if any(labels.values()):
+                refuse_repeats(list(map(str, labels)))
+            return {name: videos[name] for name in in_subset(labels, subset)}
     return document
+
+
+def _rows_in_subset(table: Table, subset: str | None) -> Table:
+    labels = {place: row.get("subset") for place, row in table.rows}
+    kept = set(in_subset(labels, subset))
+    return replace(table, rows=[row for row in table.rows if row[0] in kept])
+
+
+def in_subset(labels: Mapping[Any, Any], subset: str | None) -> list[Any]:
+    """The keys whose label names `subset`; all of them if none has a label."""
+    if subset is None or not any(labels.values()):
+        return list(labels)
+    parts: dict[str, list[Any]] = {}
+    for key, label in labels.items():
+        parts.setdefault(_subset_name(label or ""), []).append(key)
+    if "" in parts:
+        raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
+    if (wanted := _subset_name(subset)) in parts:
+        return parts[wanted]
+    # A file of one subset can be scored or predicted whatever it is called, but not trained on.
+    if len(parts) == 1 and wanted != "training":
+        return list(labels)
+    raise InputError(f"no video is in the subset {wanted!r}; the file has {some(list(parts))}")
 
 
 def _subset_name(name: Any) -> str:
     name = str(name).strip().lower()
     return _SUBSETS.get(name, name)
-
-
-def _select(videos: Mapping[Any, Any], subset: str) -> Mapping[Any, Any]:
-    parts: dict[str, dict[Any, Any]] = {}
-    for name, video in videos.items():
-        label = fields.named(video).get("subset") if isinstance(video, Mapping) else None
-        parts.setdefault(_subset_name(label or ""), {})[name] = video
-    wanted = _subset_name(subset)
-    if not any(parts):
-        return videos
-    if "" in parts:
-        raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
-    refuse_repeats(list(map(str, videos)))
-    if wanted in parts:
-        return parts[wanted]
-    # A file of one subset can be scored or predicted whatever it is called, but not trained on.
-    if len(parts) == 1 and wanted != "training":
-        return videos
-    raise InputError(f"no video is in the subset {wanted!r}; the file has {some(list(parts))}")
 
 
 def _from_mapping(videos: Mapping[Any, Any], required: tuple[str, ...]) -> list[tuple[str, Video]]:

@@ -1,10 +1,9 @@
 """Prediction files: read as any tool writes them, written as the ActivityNet challenge asks."""
 
 import json
-from pathlib import Path
 from typing import Any
 
-from densecap.data.documents import located, parse_document, read_text
+from densecap.data.documents import located, read_document
 from densecap.data.forms import parse_videos
 from densecap.events import Event, Predictions
 from densecap.files import PathLike, write_text
@@ -13,7 +12,7 @@ from densecap.files import PathLike, write_text
 def read_predictions(path: PathLike) -> Predictions:
     """Read predicted events in file order. Proposals with no sentence get an empty one."""
     with located(path):
-        return parse_predictions(parse_document(read_text(path), Path(path).suffix))
+        return parse_predictions(read_document(path))
 
 
 def parse_predictions(document: Any) -> Predictions:

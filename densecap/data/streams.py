@@ -14,9 +14,13 @@ log = logging.getLogger(__name__)
 
 
 class Streams:
-    """Finds annotated videos in every stream, however each file spells their ids."""
+    """Finds annotated videos in every stream, however each file spells their ids.
 
-    def __init__(self, paths: Sequence[PathLike]) -> None:
+    Whole `clips` can do without durations, which only place events in time.
+    """
+
+    def __init__(self, paths: Sequence[PathLike], clips: bool = False) -> None:
+        self.clips = clips
         self.stores = [FeatureStore(path) for path in paths]
         self.specs = [store.spec for store in self.stores]
         self._ids: dict[str, list[str]] = {}
@@ -56,10 +60,14 @@ class Streams:
             store.close()
 
     def _duration(self, video: str) -> float:
-        for store, name in zip(self.stores, self._ids[video], strict=True):
+        stored = list(zip(self.stores, self._ids[video], strict=True))
+        for store, name in stored:
             if duration := store.duration(name):
                 return duration
-        raise InputError(
-            f"video {video} has no duration in its annotation or in {self}: add `duration` to "
-            "the annotations, or record a row's length with `densecap features import --step`"
-        )
+        if not self.clips:
+            raise InputError(
+                f"video {video} has no duration in its annotation or in {self}: add `duration` to "
+                "the annotations, or record a row's length with `densecap features import --step`"
+            )
+        store, name = stored[0]
+        return max(store.rows(name), 1) * (store.spec.step or 1.0)

@@ -68,7 +68,9 @@ class DenseCaptioner:
         `videos` defaults to all in the features; `subset` picks from a `database` file. With
         `events`, those are captioned; a model with no proposals falls back on those of `videos`.
         """
-        streams = Streams([features] if isinstance(features, str | os.PathLike) else features)
+        paths = [features] if isinstance(features, str | os.PathLike) else features
+        proposals = self.checkpoint.model.proposals
+        streams = Streams(paths, clips=proposals is not None and not proposals.finds_events)
         self.checkpoint.fusion.check(streams.specs, streams)
         if videos is None:
             videos = dict.fromkeys(streams.stores[0].ids, Video(None))

@@ -2,13 +2,13 @@
 
 from densecap.data.annotations import parse_annotations
 from densecap.data.documents import located
+from densecap.data.untimed import parse_untimed
 from densecap.errors import InputError
 from densecap.files import PathLike
 from densecap.metrics.corpus import Similarity
 from densecap.metrics.inputs import References, Source, Task, document_of, name_of, short_hash
 from densecap.metrics.protocols import Protocol, sentences_of
 from densecap.metrics.semantic import BertScore, ClipScore
-from densecap.metrics.untimed import parse_untimed
 
 
 class Extras:

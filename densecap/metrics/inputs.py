@@ -5,20 +5,19 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from densecap.data.annotations import parse_annotations, parse_paragraphs
-from densecap.data.documents import located, parse_document, read_text
+from densecap.data.annotations import parse_annotations
+from densecap.data.documents import located, read_document
 from densecap.data.ids import canonical_id, match_ids
 from densecap.data.predictions import parse_predictions
+from densecap.data.untimed import parse_paragraphs, parse_untimed
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Predictions
 from densecap.files import PathLike
 from densecap.metrics.protocols import Protocol
 from densecap.metrics.temporal import Videos, spans_of
 from densecap.metrics.text import composed
-from densecap.metrics.untimed import parse_untimed
 
 Source = PathLike | Mapping[str, Any] | Sequence[Any]
 
@@ -30,7 +29,7 @@ def name_of(source: Source, otherwise: str) -> str:
 def document_of(source: Source) -> Any:
     """A file's contents, or the object itself."""
     if isinstance(source, str | os.PathLike):
-        return parse_document(read_text(source), Path(source).suffix)
+        return read_document(source)
     return source
 
 

@@ -3,19 +3,22 @@
 import logging
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from densecap.config.compose import as_list
-from densecap.config.schema import Config
-from densecap.data.annotations import read_annotations
+from densecap.config.schema import Config, Data
+from densecap.data.annotations import read_annotations, read_id_list, read_videos
 from densecap.data.demo import demo_files
 from densecap.data.ids import match_ids
 from densecap.data.repair import repair
 from densecap.data.streams import Streams
+from densecap.data.untimed import is_untimed
 from densecap.errors import InputError, require, some
-from densecap.events import Annotations
+from densecap.events import Annotations, Event, Video
+from densecap.metrics.protocols import choose_protocol
+from densecap.models.registry import PARTS
 
 log = logging.getLogger(__name__)
 
@@ -70,32 +73,33 @@ def locate_files(config: Config) -> None:
     data.train, data.events = _absolute(data.train), _absolute(data.events)
     data.val = [_absolute(path) for path in as_list(data.val)]
     data.features = [_absolute(path) for path in as_list(data.features)]
+    data.exclude = [_absolute(e) or e if _is_list(e) else e for e in data.exclude]
     config.plugins = [_absolute(p) or p if p.endswith(".py") else p for p in config.plugins]
 
 
-def read_splits(config: Config) -> Splits:
-    data, text_only = config.data, config.features["name"] == "clip_text"
-    assert data.train is not None
-    given = read_annotations(data.train, "training")
-    excluded = match_ids(data.exclude, given)
-    if unknown := [name for name in data.exclude if name not in excluded]:
-        raise InputError(f"data.exclude names {some(unknown)}, which {data.train} does not have")
-    given = _without(given, set(excluded.values()))
-    references = [read_annotations(path, "validation") for path in data.val]
-    for path, reference in zip(data.val, references, strict=True):
-        if shared := match_ids(reference, given):
-            raise InputError(
-                f"{some(shared)}: in both {data.train} and {path}. A video cannot be used for "
-                "training and for validation: remove it from one, or list it in data.exclude"
-            )
+def captions_clips(config: Config) -> bool:
+    """Whether the model takes every video as one event."""
+    return not getattr(PARTS["proposals"][config.proposals["name"]], "finds_events", True)
 
-    streams = Streams(data.features) if data.features else None
+
+def read_splits(config: Config) -> Splits:
+    """Also fills in the protocol of a run on clips, which follows from its references."""
+    data, text_only = config.data, config.features["name"] == "clip_text"
+    clips = captions_clips(config)
+    given, references = _read(data, clips)
+    streams = Streams(data.features, clips) if data.features else None
     if streams is None:
         require(not data.holdout, "data.holdout needs real frames to select on: set data.features")
         references = []
     holdout = _reserve(given, data.holdout)
-    wanted = _without(given, set(holdout))
+    if clips and not config.protocol:
+        foreign = choose_protocol(references or [given]) == "unicode"
+        config.protocol = "unicode_clip" if foreign else "clip"
+
+    wanted = _without(given, holdout)
     found = streams.find(wanted, "training") if streams and not text_only else wanted
+    if clips and is_untimed(found):
+        found = {name: _spanning(video) for name, video in found.items()}
     if untimed := [name for name, video in found.items() if not video.duration]:
         raise InputError(f"{data.train}: text-only training needs durations; add {some(untimed)}'s")
     train, repairs = repair(found)
@@ -103,6 +107,48 @@ def read_splits(config: Config) -> Splits:
     require(bool(train), f"{data.train} has no usable event to train on")
     missing = {"training": [name for name in wanted if name not in found]}
     return Splits(streams, train, holdout, references, missing)
+
+
+def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
+    """The training videos and the references, which share no video."""
+    assert data.train is not None
+    everything = read_annotations(data.train, "training", clips=clips)
+
+    def listed(ids: Sequence[str], source: str) -> Annotations:
+        matches = match_ids(ids, everything)
+        if unknown := [name for name in ids if name not in matches]:
+            raise InputError(f"{source} names {some(unknown)}, which {data.train} does not have")
+        return {name: everything[name] for name in matches.values()}
+
+    excluded = [
+        name for each in data.exclude for name in (read_videos(each) if _is_list(each) else [each])
+    ]
+    given = _without(everything, listed(excluded, "data.exclude"))
+    references = []
+    for path in data.val:
+        if ids := read_id_list(path):
+            references.append(listed(ids, path))
+            given = _without(given, references[-1])
+        else:
+            references.append(read_annotations(path, "validation", clips=clips))
+    for path, reference in zip(data.val, references, strict=True):
+        if shared := match_ids(reference, given):
+            raise InputError(
+                f"{some(shared)}: in both {data.train} and {path}. A video cannot be used for "
+                "training and for validation: remove it from one, or list it in data.exclude"
+            )
+    return given, references
+
+
+def _is_list(excluded: str) -> bool:
+    """Whether an entry of `data.exclude` is a file of videos, and not one video's id."""
+    return excluded.lower().endswith((".txt", ".json", ".jsonl", ".csv"))
+
+
+def _spanning(clip: Video) -> Video:
+    """Give captions without times the whole clip. Text-only training has no duration for it."""
+    duration = clip.duration or 1.0
+    return Video(duration, tuple(Event(0.0, duration, event.sentence) for event in clip.events))
 
 
 def _reserve(videos: Annotations, share: float) -> Annotations:
@@ -113,7 +159,7 @@ def _reserve(videos: Annotations, share: float) -> Annotations:
     return {name: videos[name] for name in order[:count]}
 
 
-def _without(videos: Annotations, names: set[str]) -> Annotations:
+def _without(videos: Annotations, names: Container[str]) -> Annotations:
     return {name: video for name, video in videos.items() if name not in names}
 
 

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import unicodedata
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densecap.data import documents
-from densecap.data.annotations import read_annotations, read_paragraphs, read_videos
+from densecap.data.annotations import read_annotations, read_id_list, read_videos
 from densecap.data.ids import canonical_id, match_ids
 from densecap.data.predictions import parse_predictions, read_predictions, write_predictions
 from densecap.data.repair import repair
@@ -103,7 +104,6 @@ def test_every_form_gives_the_same_annotations(save, name, content):
 
 def test_json_lines_with_one_row(save):
     path = save({"video_id": "a", "start": "0", "end": "4", "sentence": "Go"}, "a.jsonl")
-    assert read_paragraphs(path) is None
     assert read_annotations(path) == {"a": Video(None, (Event(0, 4, "Go"),))}
 
 
@@ -185,6 +185,8 @@ def test_each_role_takes_its_subset(save):
         ("a.csv", "video_id\na\nb c\n", None),
         ("a.csv", "video,duration\na,5\nb c,5\n", 5),
         ("a.json", {"a": {"duration": 5}, "b c": 5}, 5),
+        ("a.json", {"a": "5", "b c": "0:05"}, 5),
+        ("a.json", {"info": {}, "videos": [{"video_id": "a"}, {"video_id": "b c"}]}, None),
     ],
 )
 def test_videos_need_no_captions(save, name, content, duration):
@@ -197,10 +199,53 @@ def test_mistakes_in_a_list_of_ids(save, text, message):
         read_videos(save(text, "a.txt"))
 
 
-def test_paragraphs(save):
-    assert read_paragraphs(save({"a": "One. Two."})) == {"a": "One. Two."}
-    assert read_paragraphs(save({"version": "1", "results": {}})) is None
-    assert read_paragraphs(save(CSV, "a.csv")) is None
+CAPTIONS = {"-a_b_5_15": ["a man, running", "he runs"], "c_0_9": ["a dog"]}
+PAIRS = [(name, text) for name, texts in CAPTIONS.items() for text in texts]
+MSVD_TABLE = """VideoID,Start,End,WorkerID,Source,AnnotationTime,Language,Description
+-a_b,5,15,1,clean,20,English,"a man, running"
+
+-a_b,5,15,2,unverified,9,Slovene,moški teče
+-a_b,5,15,3,clean,20,English,he runs
+c,0,9,4,clean,20,English,
+c,0,9,4,clean,20,English,a dog
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", CAPTIONS),
+        ("a.json", {"annotations": [{"id": 1, "image_id": v, "caption": t} for v, t in PAIRS]}),
+        (
+            "a.json",
+            [
+                {"video_id": name, "start time": 137.7, "end time": 149.4, "caption": texts}
+                for name, texts in CAPTIONS.items()
+            ],
+        ),
+        ("a.jsonl", "\n".join(json.dumps({"id": v, "captions": t}) for v, t in CAPTIONS.items())),
+        ("a.csv", "video_id;caption\n" + "\n".join(map(";".join, PAIRS))),
+        ("a.csv", MSVD_TABLE),
+        ("a.txt", "# Each line: an id, a description\n\n" + "\r\n".join(map(" ".join, PAIRS))),
+    ],
+)
+def test_every_form_of_clips_gives_the_same_captions(save, name, content):
+    path = save(content, name)
+    clips = read_annotations(path, "training", clips=True)
+    assert [(name, e.sentence) for name, clip in clips.items() for e in clip.events] == PAIRS
+    assert read_videos(path) == dict.fromkeys(CAPTIONS, Video(None))
+    assert read_id_list(path) is None
+    with pytest.raises(InputError, match=r"no times.*proposals=whole"):
+        read_annotations(path)
+
+
+@pytest.mark.parametrize("times", ["", "0,4,"])
+def test_a_table_gives_each_role_its_rows(save, times):
+    header = f"video,{times and 'start,end,'}text,Split\n"
+    path = save(header + f"a,{times}x,train\nb,{times}x,Val\nc,{times}x,test\n", "a.csv")
+    assert list(read_annotations(path, "training", clips=True)) == ["a"]
+    assert list(read_annotations(path, "validation", clips=True)) == ["b"]
+    assert list(read_videos(path, "test")) == ["c"]
 
 
 @pytest.mark.parametrize(
@@ -302,6 +347,7 @@ keys = st.sampled_from(
         "start",
         "end",
         "text",
+        "videos",
     ]
 )
 json_values = st.recursive(
@@ -314,9 +360,10 @@ json_values = st.recursive(
 def test_any_file_is_read_or_refused_by_name(tmp_path_factory, text):
     path = tmp_path_factory.mktemp("any") / "file"
     path.write_text(text)
-    for read in (read_annotations, read_videos, read_predictions, read_paragraphs):
+    read_clips = partial(read_annotations, subset="training", clips=True)
+    for read in (read_annotations, read_videos, read_predictions, read_id_list, read_clips):
         try:
-            assert isinstance(read(path), dict | None)
+            assert isinstance(read(path), dict | list | None)
         except InputError as error:
             assert str(error).startswith(str(path))
 

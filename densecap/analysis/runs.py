@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
+from densecap.data.documents import read_settings
 from densecap.errors import InputError
 from densecap.files import PathLike
 
@@ -37,12 +37,12 @@ def read_run(folder: PathLike) -> Run:
     path = Path(folder).expanduser().absolute()
     if not (path / "config.yaml").is_file():
         raise InputError(f"{folder} is not a run folder: it has no config.yaml")
+    config = read_settings(path / "config.yaml")
     try:
-        config = yaml.safe_load((path / "config.yaml").read_text(encoding="utf-8-sig"))
         scored = path / "metrics.json"
         metrics = json.loads(scored.read_text(encoding="utf-8-sig")) if scored.is_file() else {}
         return Run(run_name(config["name"], path), config, metrics, _read_curves(path), path)
-    except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"{folder}: its config.yaml, metrics.json or logs are not as densecap wrote them "
             f"({error!r}): restore them, or give its predictions.json and the references"

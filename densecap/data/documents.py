@@ -56,8 +56,33 @@ def read_document(path: PathLike) -> Any:
     return parse_document(read_text(path), Path(path).suffix)
 
 
+def read_settings(path: PathLike) -> dict[str, Any]:
+    """A run's config.yaml, which may be a stranger's, so it must be as plain as we write it.
+
+    Aliases can stand for more than fits in memory, and OmegaConf fills `${...}` from the
+    environment.
+    """
+    import yaml
+
+    with located(path):
+        text = read_text(path)
+        try:
+            for event in yaml.parse(text):
+                if isinstance(event, yaml.AliasEvent) or "${" in getattr(event, "value", ""):
+                    line = event.start_mark.line + 1
+                    raise InputError(f"line {line} has an alias or a ${{...}}: write out the value")
+            settings = yaml.safe_load(text)
+        except (yaml.YAMLError, RecursionError) as error:
+            raise InputError(f"it is not valid YAML ({error}): restore it") from None
+        if not isinstance(settings, dict):
+            raise InputError("it is not a run's settings: restore it")
+    return settings
+
+
 def read_text(path: PathLike) -> str:
     try:
+        if Path(path).is_char_device():
+            raise InputError("it is a device, not a file")
         if Path(path).stat().st_size > MAX_BYTES:
             raise InputError(f"the file is over the limit of {MAX_BYTES >> 30} GiB: split it")
         text = Path(path).read_text(encoding="utf-8-sig")

@@ -12,6 +12,8 @@ from densecap.files import PathLike
 
 log = logging.getLogger(__name__)
 
+MAX_SECONDS = 1_000_000
+
 
 class Streams:
     """Finds annotated videos in every stream, however each file spells their ids.
@@ -42,6 +44,11 @@ class Streams:
             if all(name in matched for matched in matches):
                 self._ids[name] = [matched[name] for matched in matches]
                 found[name] = replace(video, duration=video.duration or self._duration(name))
+        if endless := [name for name in found if (found[name].duration or 0) > MAX_SECONDS]:
+            raise InputError(
+                f"{some(endless)}: the duration is over the limit of {MAX_SECONDS:,} seconds. Give "
+                f"it in seconds, in the annotations or in {self}"
+            )
         if not found:
             raise InputError(f"no {role} video is in all of {self}: give one file a stream")
         if missing := [name for name in videos if name not in found]:

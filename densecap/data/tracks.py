@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from densecap.errors import InputError
+from densecap.errors import InputError, require
 
 MAX_VALUES = 1 << 30
+MAX_SIDE = 1 << 21  # rows, or values a row
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class FeatureSpec:
     extractor: str | None = None
     step: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(
+            0 < self.width <= MAX_SIDE,
+            f"the features' width is {self.width:,}, and must be from 1 to {MAX_SIDE:,}",
+        )
+        require(
+            self.step is None or 0 < self.step < math.inf,
+            f"the step is {self.step}: give the seconds that one row stands for",
+        )
 
     def __str__(self) -> str:
         step = f"{self.step:g} s a row" if self.step else "unknown rate"
@@ -44,6 +55,8 @@ def check_array(shape: tuple[int, ...], dtype: np.dtype) -> None:
         raise InputError(f"its features are of type {dtype}, not numbers")
     if math.prod(shape) > MAX_VALUES:
         raise InputError(f"its shape {shape} is over the limit of {MAX_VALUES:,} values a video")
+    if max(shape, default=0) > MAX_SIDE:
+        raise InputError(f"its shape {shape} is over the limit of {MAX_SIDE:,} rows or columns")
 
 
 def checked(track: Track, width: int) -> Track:

@@ -2,22 +2,24 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from pickle import UnpicklingError
+from textwrap import shorten
 from typing import Any, Self
 
 import torch
 
 from densecap import __version__
+from densecap.data.documents import located
 from densecap.data.fusion import CaptionProjection, Fusion
 from densecap.data.store import FeatureSpec
 from densecap.data.tokenizer import Tokenizer
-from densecap.errors import InputError
+from densecap.errors import InputError, require
 from densecap.files import PathLike, replacing
+from densecap.inference import limits
 from densecap.models import DenseModel, Sizes
 
 FORMAT = 1
 KEY = "densecap"
-_UNREADABLE = (UnpicklingError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
+_LEAST_WINDOW = 1.0  # seconds; a video is cut into twice as many windows as it has room for
 
 
 @dataclass
@@ -30,6 +32,11 @@ class Checkpoint:
     decoding: dict[str, Any]
     window: float
     config: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        # Here, so that training refuses at its start what could not be opened at its end.
+        limits.check_settings(self.model.sizes, self.model.recipe | {"decoding": self.decoding})
+        self.window = max(_LEAST_WINDOW, self.window)
 
     def contents(self) -> dict[str, Any]:
         fusion, projection = self.fusion, self.fusion.projection
@@ -58,39 +65,77 @@ class Checkpoint:
     @classmethod
     def read(cls, path: PathLike) -> Self:
         contents = read_file(path)[KEY]
-        try:
-            sizes, features = Sizes(**contents["sizes"]), contents["features"]
+        with located(path):
+            try:
+                return cls._from_contents(contents)
+            except InputError:
+                raise
+            except Exception as error:  # any value may be missing or of another type
+                cause = f"{type(error).__name__}: {shorten(str(error), 300)}"
+                raise InputError(f"it is damaged or does not fit its parts ({cause})") from error
+
+    @classmethod
+    def _from_contents(cls, contents: dict[str, Any]) -> Self:
+        sizes, features = Sizes(**contents["sizes"]), contents["features"]
+        limits.check_settings(sizes, contents["parts"])
+        with limits.Budget(contents["weights"]):
             model = DenseModel(sizes, **contents["parts"])
-            model.load_state_dict(contents["weights"])
-            stored = features["projection"]
-            fusion = Fusion(
-                [FeatureSpec(**spec) for spec in features["specs"]],
-                sizes.rows,
-                features["mean"],
-                features["scale"],
-                stored and CaptionProjection(stored["captions"].float(), stored["temperature"]),
-            )
-            tokenizer = Tokenizer(**contents["tokenizer"])
-            settings = contents["decoding"], contents["window"], contents["config"]
-        except (KeyError, TypeError, RuntimeError) as error:
-            raise InputError(f"{path} is damaged or does not fit its parts: {error!r}") from error
-        return cls(model.eval(), tokenizer, fusion, *settings)
+        model.load_state_dict(contents["weights"])
+        stored = features["projection"]
+        fusion = Fusion(
+            [FeatureSpec(**spec) for spec in features["specs"]],
+            sizes.rows,
+            features["mean"],
+            features["scale"],
+            stored and CaptionProjection(stored["captions"].float(), stored["temperature"]),
+        )
+        tokenizer = Tokenizer(**contents["tokenizer"])
+        settings = dict(contents["decoding"]), float(contents["window"]), contents["config"]
+        checkpoint = cls(model.eval(), tokenizer, fusion, *settings)
+        checkpoint._check_fit()
+        return checkpoint
+
+    def _check_fit(self) -> None:
+        """Refuse pieces that would load, and then fail or mislead in prediction."""
+        sizes, fusion, words = self.model.sizes, self.fusion, self.tokenizer.words
+        require(
+            len(words) == sizes.vocabulary and all(isinstance(word, str) for word in words),
+            f"its vocabulary is not the {sizes.vocabulary:,} words that its weights are for",
+        )
+        shapes = {
+            (sum(spec.width for spec in fusion.specs),),
+            fusion.mean.shape,
+            fusion.scale.shape,
+        }
+        if fusion.projection:
+            shapes.add(fusion.projection.captions.shape[1:])
+        require(
+            shapes == {(sizes.feature_width,)},
+            f"its features are not the {sizes.feature_width:,} wide that its weights are for",
+        )
+        tensors = fusion.mean, 1 / fusion.scale, *self.model.parameters()
+        require(all(each.isfinite().all() for each in tensors), "its weights hold NaN or infinity")
+        require(isinstance(self.decoding["name"], str), "its decoding has no name")
 
 
 def read_file(path: PathLike) -> dict[str, Any]:
+    """All that a checkpoint holds, with Lightning's state if it is a run's last."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such checkpoint. A run's is RUN/checkpoints/best.ckpt")
-    with Path(path).open("rb") as file:
-        try:
-            stored = torch.load(file, map_location="cpu", weights_only=True)
-            version = int(stored[KEY]["format"])
-        except _UNREADABLE:
-            raise InputError(f"{path} is not a densecap checkpoint, or is cut short") from None
-    if version > FORMAT:
-        raise InputError(
-            f"{path} has checkpoint format {version}, and densecap {__version__} reads up to "
-            f"{FORMAT}: upgrade densecap"
+    try:
+        limits.check_archive(Path(path))
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        version = int(stored[KEY]["format"])
+    except Exception as error:  # zipfile and torch raise every kind on a damaged file
+        cause = f" ({error})" if isinstance(error, InputError | PermissionError) else ""
+        raise InputError(f"{path} is not a densecap checkpoint, or is damaged{cause}") from None
+    with located(path):
+        require(
+            version <= FORMAT,
+            f"it has checkpoint format {version}, and densecap {__version__} reads up to {FORMAT}: "
+            "upgrade densecap",
         )
+        limits.check_contents(stored, Path(path).stat().st_size)
     return stored
 
 

@@ -86,8 +86,14 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def annotation_hashes(config: Config) -> dict[str, str]:
+    """Of the files that are there. Reading the others says what is wrong with them."""
     paths = filter(None, [config.data.train, *config.data.val, config.data.events])
-    return {path: hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths}
+    return {path: _sha256(Path(path)) for path in paths if Path(path).is_file()}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def provenance(config: Config) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from densecap.cli import main
+from densecap.data.importing import sources
 from densecap.data.importing.importer import import_features
 from densecap.data.store import FeatureSpec, FeatureStore
 from densecap.errors import InputError
@@ -183,6 +184,39 @@ def test_an_archive_touches_nothing_outside_its_target(tmp_path):
     assert FeatureStore(imported.files[0]).ids == ["absolute", "up"]
     assert "link.npy: it is a link" in imported.left_out[0]
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.tar", "out", "private.npy"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "npz", "h5", "pth"])
+def test_a_small_file_cannot_fill_the_disk(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(sources, "FREE_BYTES", 1 << 20)
+    zeros, source = np.zeros((4000, 512), np.float32), tmp_path / f"source.{kind}"
+    if kind == "npz":
+        np.savez_compressed(source, a=zeros)
+    elif kind == "h5":
+        with h5py.File(source, "w") as file:
+            file.create_dataset("a", data=zeros, compression="gzip")
+    elif kind == "pth":
+        torch.save({"a": torch.zeros(1).expand(zeros.shape)}, source)
+    else:
+        source = make(tmp_path, kind, {"a": zeros})
+    with pytest.raises(InputError, match=f"{source.name}: it unpacks to over 100 times"):
+        import_features([source], tmp_path / "f.h5")
+    assert not (tmp_path / "f.h5").exists()
+
+
+def test_a_recompressed_torch_file_is_never_misread(tmp_path):
+    with zipfile.ZipFile(make(tmp_path, "pth", {"a": rows(4)})) as archive:
+        archive.extractall(tmp_path / "parts")
+    packed = Path(shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "parts"))
+    with pytest.raises(InputError, match="compressed"):
+        import_features([packed.rename(tmp_path / "packed.pth")], tmp_path / "f.h5")
+
+
+def test_links_that_lead_in_a_circle_are_followed_once(tmp_path):
+    source = make(tmp_path, "folder", {"a": rows(4)})
+    for name in ("again", "and again"):
+        (source / name).symlink_to(source)
+    assert FeatureStore(import_features([source], tmp_path / "f.h5").files[0]).ids == ["a"]
 
 
 def test_info_lists_missing_and_mistimed_videos(tmp_path, capsys):

@@ -13,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densecap.data.store import FeatureSpec, FeatureStore, Track
+from densecap.data.streams import Streams
 from densecap.data.writer import FeatureWriter, merge_features, write_features
 from densecap.errors import InputError
+from densecap.events import Video
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "features_v1.h5"
 SPEC = FeatureSpec(3, "clip_b32", 0.5, {"fps": 2.0})
@@ -82,6 +84,7 @@ def test_unusable_features_are_refused_by_video(tmp_path, values, message):
         ("unwritten", "never written"),
         ("half written", "never written"),
         ("huge", "over the limit"),
+        ("long", "over the limit"),
     ],
 )
 def test_values_that_are_not_in_the_file_are_refused(tmp_path, kind, message):
@@ -98,9 +101,21 @@ def test_values_that_are_not_in_the_file_are_refused(tmp_path, kind, message):
         elif kind == "half written":
             file.create_dataset("a", (2, 3), "f4", chunks=(1, 3))[0] = 1
         else:
-            file.create_dataset("a", (10**12 if kind == "huge" else 2, 3), "f4")
+            file.create_dataset("a", ({"huge": 10**12, "long": 10**8}.get(kind, 2), 3), "f4")
     with pytest.raises(InputError, match=message):
         FeatureStore(tmp_path / "f.h5").read("a")
+
+
+@pytest.mark.parametrize(
+    ("attribute", "value", "message"),
+    [("width", 10**12, "width"), ("step", np.nan, "step"), ("duration", 1e300, "over the limit")],
+)
+def test_absurd_attributes_are_refused(tmp_path, attribute, value, message):
+    write_features(tmp_path / "f.h5", SPEC, [("a", ONES)])
+    with h5py.File(tmp_path / "f.h5", "a") as file:
+        (file["a"] if attribute == "duration" else file).attrs[attribute] = value
+    with pytest.raises(InputError, match=message):
+        Streams([tmp_path / "f.h5"]).find({"a": Video(None)}, "listed")
 
 
 @pytest.mark.parametrize(("size", "message"), [(1000, "cut short"), (0, "not an HDF5 file")])

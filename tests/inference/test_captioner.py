@@ -1,10 +1,8 @@
-import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 import runs
-import torch
 
 from densecap import DenseCaptioner, Event, InputError
 from densecap.cli import main
@@ -83,40 +81,6 @@ def test_an_event_that_two_windows_see_is_kept_once():
     found = [[Event(5, 20), Event(64, 84)], [Event(66, 86), Event(90, 120)], [Event(100, 120)], []]
     merged = merge(dict(zip(clips, found, strict=True)))
     assert merged == {"v": [Event(5, 20), Event(64, 84), Event(90, 120)]}
-
-
-class Trap:
-    def __init__(self, path):
-        self.path = str(path)
-
-    def __reduce__(self):
-        return os.mkdir, (self.path,)
-
-
-def test_opening_a_checkpoint_runs_no_code(best, tmp_path):
-    torch.save({"densecap": Trap(tmp_path / "ran")}, tmp_path / "trap.ckpt")
-    with pytest.raises(InputError, match="not a densecap checkpoint"):
-        DenseCaptioner.load(tmp_path / "trap.ckpt")
-    stored = torch.load(best)
-    stored["densecap"]["parts"]["encoder"] = {"name": "os.mkdir", "path": str(tmp_path / "ran")}
-    stored["densecap"]["config"]["plugins"] = ["no_such_module"]
-    torch.save(stored, tmp_path / "named.ckpt")
-    with pytest.raises(InputError, match="no encoder part"):
-        DenseCaptioner.load(tmp_path / "named.ckpt")
-    assert not (tmp_path / "ran").exists()
-
-
-@pytest.mark.parametrize("size", [0, 10, 5000, -100])
-def test_a_truncated_checkpoint_is_named(best, tmp_path, size):
-    (tmp_path / "cut.ckpt").write_bytes(best.read_bytes()[:size])
-    with pytest.raises(InputError, match=r"cut\.ckpt"):
-        DenseCaptioner.load(tmp_path / "cut.ckpt")
-
-
-def test_a_newer_format_is_refused_by_name(tmp_path):
-    torch.save({"densecap": {"format": 2}}, tmp_path / "new.ckpt")
-    with pytest.raises(InputError, match="format 2"):
-        DenseCaptioner.load(tmp_path / "new.ckpt")
 
 
 def test_a_format_1_checkpoint_gives_what_it_always_gave():

@@ -48,13 +48,18 @@ def load_torch(path: Path) -> Any:
     """A file's tensors, mapped into memory so that they are read only when they are used."""
     import torch
 
+    if mapped := zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            # torch would map the compressed bytes as if they were the values.
+            if any(member.compress_type for member in archive.infolist()):
+                raise InputError("it was compressed after PyTorch wrote it: save it again")
     numpy_types = [type(np.dtype(kind)) for kind in ("f2", "f4", "f8", "i4", "i8")]
     rebuild_array = np.empty(0).__reduce__()[0]
     allowed: list[Any] = [np.ndarray, np.dtype, *numpy_types, rebuild_array]
     allowed.append((rebuild_array, "numpy.core.multiarray._reconstruct"))  # as NumPy 1 named it
     try:
         with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            return torch.load(path, "cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError:
         raise InputError(
             "it holds something other than tensors, or is damaged; it was not loaded, because a "

@@ -28,6 +28,9 @@ from densecap.errors import InputError
 
 Opener = Callable[[], IO[bytes]]
 
+MAX_GROWTH = 100  # of an archive or a compressed file, once it is over FREE_BYTES unpacked
+FREE_BYTES = 1 << 28
+
 _READERS = {".npy": read_npy, ".csv": read_csv}
 _TORCH = (".pt", ".pth")
 _CONTAINERS = (*_TORCH, *hdf5.SUFFIXES, ".npz")
@@ -93,7 +96,12 @@ def _source(source: Path, scratch: Path) -> Iterator[Entry]:
 
 
 def _folder(root: Path) -> Iterator[Entry]:
+    seen = set()  # links can lead in circles
     for folder, folders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             if not name.startswith("."):
@@ -118,6 +126,8 @@ def _array(name: PurePosixPath, place: str, opener: Opener) -> Entry:
 
 def _zip(path: Path, scratch: Path) -> Iterator[Entry]:
     with zipfile.ZipFile(path) as archive:
+        with located(path):
+            _check_growth(sum(info.file_size for info in archive.infolist()), path)
         for info in archive.infolist():
             if not info.is_dir():
                 yield from _member(path, info.filename, partial(_unzip, archive, info), scratch)
@@ -132,7 +142,11 @@ def _unzip(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
 
 def _tar(path: Path, scratch: Path) -> Iterator[Entry]:
     with tarfile.open(path) as archive:
+        unpacked = 0
         for info in archive:
+            unpacked += info.size + tarfile.BLOCKSIZE
+            with located(path):
+                _check_growth(unpacked, path)
             if not info.isdir():
                 yield from _member(path, info.name, partial(_untar, archive, info), scratch)
         # tarfile stops quietly at a missing or broken header. A whole archive ends in zeros, and
@@ -141,6 +155,14 @@ def _tar(path: Path, scratch: Path) -> Iterator[Entry]:
         assert stream is not None
         if {any(block) for block in iter(lambda: stream.read(1 << 16), b"")} != {False}:
             raise tarfile.ReadError("it has no proper end")
+
+
+def _check_growth(unpacked: int, path: Path) -> None:
+    """Features compress a few times over; a file that grows far more would only fill the disk."""
+    if unpacked > max(FREE_BYTES, MAX_GROWTH * path.stat().st_size):
+        raise InputError(
+            f"it unpacks to over {MAX_GROWTH} times its size: if you trust it, unpack it yourself"
+        )
 
 
 def _untar(archive: tarfile.TarFile, info: tarfile.TarInfo) -> IO[bytes]:
@@ -167,10 +189,20 @@ def _container(path: Path, name: PurePosixPath, place: str) -> Iterator[Entry]:
     """The arrays of an HDF5, PyTorch or .npz file, whose kind `name` tells."""
     suffix = name.suffix.lower()
     open_arrays = _torch if suffix in _TORCH else _npz if suffix == ".npz" else _hdf5
+    unpacked = 0
+
+    def counted(load: Callable[[], Track]) -> Track:
+        nonlocal unpacked
+        track = load()
+        unpacked += track.values.nbytes
+        return track
+
     with located(place), open_arrays(path) as (loaders, spec):
         for key, load in loaders.items():
             anonymous = len(loaders) == 1 and key in _ANONYMOUS and spec is None
-            yield Entry(name.stem if anonymous else key, f"{place}: {key}", load, spec=spec)
+            video = name.stem if anonymous else key
+            yield Entry(video, f"{place}: {key}", partial(counted, load), spec=spec)
+            _check_growth(unpacked, path)
 
 
 Arrays = tuple[dict[str, Callable[[], Track]], FeatureSpec | None]

@@ -24,10 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from densecap.data.predictions import write_predictions
     from densecap.data.store import find_shards
+    from densecap.metrics.checks import collapse
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]
     check_outputs([args.output], [args.checkpoint, *args.plugin, *shards, args.videos, args.events])
     predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
     write_predictions(args.output, predictions)
-    events = sum(map(len, predictions.values()))
-    log.info(f"Wrote {events:,} events of {len(predictions):,} videos to {args.output}")
+    sentences = [event.sentence for events in predictions.values() for event in events]
+    for warning in collapse(sentences):
+        log.warning(warning)
+    log.info(f"Wrote {len(sentences):,} events of {len(predictions):,} videos to {args.output}")

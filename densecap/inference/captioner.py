@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 
 from densecap.data.annotations import read_videos
+from densecap.data.documents import located
 from densecap.data.ids import match_ids
 from densecap.data.predictions import read_predictions
 from densecap.data.rows import StoredRows
 from densecap.data.store import FeatureSpec, Track
 from densecap.data.streams import Streams
+from densecap.data.tracks import checked
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Predictions, Video
 from densecap.extract.devices import choose_device
 from densecap.files import PathLike
 from densecap.hardware import reuse_freed_memory
+from densecap.inference import resemblance
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Given, Predictor
 from densecap.models.registry import build, load_plugins
@@ -78,6 +81,8 @@ class DenseCaptioner:
             videos = read_videos(videos, subset)
         predictor = self._predictor(given_events(self.checkpoint, videos, events))
         clips = predictor.clips(streams.find(videos, "listed"))
+        sample = {clip.video for clip in clips[:: len(clips) // resemblance.VIDEOS + 1]}
+        resemblance.warn_if_unlike(self.checkpoint.fusion, list(map(streams.read, sample)), streams)
         rows = StoredRows(streams, self.checkpoint.fusion, clips)
         found = predictor.events(clips, rows.take)
         streams.close()
@@ -112,7 +117,10 @@ class DenseCaptioner:
     def caption_tracks(self, tracks: Sequence[Track]) -> list[Event]:
         """The events of one video from its features in memory. A track must give the duration."""
         fusion, predictor = self.checkpoint.fusion, self._predictor(None)
-        fusion.check([FeatureSpec(track.values.shape[1]) for track in tracks], "the tracks")
+        fusion.check([FeatureSpec(track.values.shape[-1]) for track in tracks], "the tracks")
+        with located("the tracks"):
+            tracks = [checked(track, track.values.shape[-1]) for track in tracks]
+        resemblance.warn_if_unlike(fusion, [tracks], "The video's features")
         duration = max(track.duration or 0 for track in tracks)
         if not duration:
             raise InputError("the tracks have no duration: set `duration` on one of them")

@@ -97,15 +97,22 @@ def _about_events(predictions: Predictions, protocol: Protocol) -> Iterator[str]
         yield f"Some predictions end before they start, and match nothing ({some(backwards, 3)})."
 
 
-def _about_sentences(sentences: list[str], protocol: Protocol) -> Iterator[str]:
+def collapse(sentences: list[str]) -> Iterator[str]:
+    """A message, if nearly all the sentences are one."""
+    if len(sentences) < _FEWEST_TO_JUDGE or not any(sentences):
+        return
     counts = Counter(" ".join(sentence.lower().split()).rstrip(" .") for sentence in sentences)
     commonest, count = counts.most_common(1)[0]
-    if len(sentences) >= _FEWEST_TO_JUDGE and count >= _COLLAPSED * len(sentences):
+    if count >= _COLLAPSED * len(sentences):
         yield (
             f"The captions have collapsed: {count:,} of {len(sentences):,} are the same, "
             f"{commonest[:60]!r}. Check the features and the training."
         )
-    if protocol.garbage == FIXED_GARBAGE and any("abc123" in sentence for sentence in counts):
+
+
+def _about_sentences(sentences: list[str], protocol: Protocol) -> Iterator[str]:
+    yield from collapse(sentences)
+    if protocol.garbage == FIXED_GARBAGE and any("abc123" in each.lower() for each in sentences):
         yield (
             f"Some captions imitate {FIXED_GARBAGE!r}, the reference that this protocol gives to "
             "unmatched predictions, which inflates the scores. Use the protocol anet2021."

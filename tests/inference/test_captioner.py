@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import runs
@@ -9,6 +10,7 @@ from densecap.cli import main
 from densecap.data.store import FeatureSpec, FeatureStore, Track
 from densecap.data.timeline import Clip
 from densecap.data.writer import FeatureWriter
+from densecap.events import Video
 from densecap.inference.windows import cut, merge
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -27,6 +29,52 @@ def test_features_made_another_way_are_refused(best, tmp_path, spec):
         writer.add("video", Track(np.ones((9, spec.width), np.float32), None, 9.0))
     with pytest.raises(InputError, match=r"f\.h5: the model reads"):
         DenseCaptioner.load(best).predict(tmp_path / "f.h5")
+
+
+def test_unlabelled_features_of_another_kind_are_noticed(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    ours, theirs = rng.standard_normal((2, 128))
+
+    def features(name, mean, scale=1.0):
+        with h5py.File(tmp_path / name, "w") as file:
+            for video in "ab":
+                file[video] = scale * (mean + rng.standard_normal((20, 128)))
+        return tmp_path / name
+
+    video = {"duration": 9, "timestamps": [[0, 5]], "sentences": ["A dog."]}
+    train = runs.write(tmp_path / "train.json", dict.fromkeys("ab", video))
+    folder = runs.run((train, "null", features("ours.h5", ours)), tmp_path / "run")
+    captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt")
+    captioner.predict(features("new scenes.h5", ours + theirs), train)
+    assert "unlike" not in caplog.text
+    captioner.predict(features("other.h5", theirs), train)
+    assert "other.h5: stream 1 is unlike the training features (the correlation" in caplog.text
+    captioner.predict(features("normalised.h5", ours, 0.1), train)
+    assert "times as large" in caplog.text
+
+
+def test_non_finite_features_are_never_captioned(best, tmp_path):
+    values = np.ones((9, 32), np.float32)
+    values[4, 7] = np.nan
+    with pytest.raises(InputError, match="row 4 holds NaN"):
+        DenseCaptioner.load(best).caption_tracks([Track(values, None, 9.0)])
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file["odd"] = values
+    with pytest.raises(InputError, match="video odd: row 4 holds NaN"):
+        DenseCaptioner.load(best).predict(tmp_path / "f.h5", {"odd": Video(9.0)})
+
+
+def test_predict_flags_collapsed_captions_and_lists_missing_videos(best, tmp_path, capsys):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.update(dict.fromkeys("abcde", np.ones((9, 32))))
+    event = {"duration": 9, "timestamps": [[0, 5]]}
+    videos = runs.write(tmp_path / "v.json", dict.fromkeys([*"abcde", "gone"], event))
+    words = ["--checkpoint", best, "--features", tmp_path / "f.h5", "--output", tmp_path / "p.json"]
+    assert main(["predict", *map(str, [*words, "--videos", videos, "--events", videos])]) == 0
+    errors = capsys.readouterr().err
+    assert "collapsed: 5 of 5" in errors
+    assert "1 of 6 listed videos have no features: gone" in errors
+    assert runs.read(tmp_path / "p.json")["results"]["gone"] == []
 
 
 def test_predict_takes_events_and_decoding(best, files, tmp_path, capsys):

@@ -2,17 +2,21 @@
 
 import hashlib
 import io
+import json
 import logging
 import shlex
 import shutil
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import runs
+import torch
 
 from densecap.cli import main
 from densecap.data import catalogue, downloads, transfer
@@ -100,6 +104,38 @@ def test_a_broken_connection_is_continued(tmp_path, server, resumes):
     assert FeatureStore(feature_files("local", "i3d", tmp_path)[0]).rows("a") == 200
     assert (server.requests[-1][1] is not None) == resumes
     assert left(tmp_path) == ["i3d.zip", "i3d_flow.h5", "i3d_rgb.h5"]
+
+
+def test_a_benchmark_goes_from_nothing_to_scores(tmp_path, server, monkeypatch, capsys):
+    def local(remote):
+        return Remote(remote.name, f"http://127.0.0.1:{server.server_port}/{remote.name}")
+
+    real = catalogue.DATASETS["activitynet"]
+    clip = real.features["clip_l14"]
+    features = {"clip_l14": replace(clip, files=tuple(map(local, clip.files)))}
+    mirror = Dataset(local(real.train), tuple(map(local, real.validation)), features)
+    monkeypatch.setattr(downloads, "DATASETS", {"activitynet": mirror})
+
+    video = {"duration": 100, "timestamps": [[0, 40], [40, 90]], "sentences": ["A dog.", "A cat."]}
+    ids, tensors = [f"v_{number:011}" for number in range(5)], io.BytesIO()
+    torch.save({name: torch.rand(100, 768) for name in ids}, tensors)
+    server.files = {"/clipvitl14.pth": tensors.getvalue()}
+    for name, part in (("train", ids[:3]), ("val_1", ids[3:]), ("val_2", ids[4:])):
+        server.files[f"/{name}.json"] = json.dumps(dict.fromkeys(part, video)).encode()
+    command = ["train", "experiment=anet_dense", *runs.SMALL[1:], "trainer.max_epochs=1"]
+    monkeypatch.chdir(tmp_path)
+
+    server.cut_at = 1_200_000
+    assert main(command) == 1
+    errors = capsys.readouterr().err
+    assert 0 < errors.index("Downloading clipvitl14.pth (1.54MB)") < errors.index("continues it")
+    server.cut_at = None
+    assert main(command) == 0
+    assert server.requests[-1][1] not in (None, "bytes=0-")
+    assert "METEOR" in capsys.readouterr().out
+    assert FeatureStore("data/activitynet/clip_l14.h5").spec == FeatureSpec(768, "clip_l14", 1)
+    (folder,) = (tmp_path / "runs" / "anet_dense").iterdir()
+    assert list(runs.read(folder / "predictions.json")["results"]) == ids[3:]
 
 
 @pytest.mark.parametrize("cause", ["404", "web page", "cut short"])

@@ -1,5 +1,6 @@
 """The forms that annotations and predictions come in, all turned into videos and their events."""
 
+import logging
 import math
 import re
 import unicodedata
@@ -13,6 +14,8 @@ from densecap.data.documents import Table, collector_paused, located
 from densecap.data.ids import refuse_repeats
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Event, Video
+
+log = logging.getLogger(__name__)
 
 _LISTS = (list, tuple)
 _SUBSETS = {
@@ -95,6 +98,8 @@ def in_subset(labels: Mapping[Any, Any], subset: str | None) -> list[Any]:
     if "" in parts:
         raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
     if (wanted := _subset_name(subset)) in parts:
+        if odd := [name for name in parts if name not in (wanted, *_SUBSETS.values())]:
+            log.warning(f"Only the subset {wanted!r} is read, not {some(list(map(repr, odd)))}.")
         return parts[wanted]
     # A file of one subset can be scored or predicted whatever it is called, but not trained on.
     if len(parts) == 1 and wanted != "training":

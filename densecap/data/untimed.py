@@ -121,8 +121,9 @@ def _msvd_table(table: Table) -> Iterator[Row]:
     """The benchmark is the English rows, and names a clip by its source, start and end."""
     for place, row in table.rows:
         if row["language"] == "English" and row.get("sentence"):
-            clip = f"{row['id']}_{row['start']}_{row['end']}"
-            yield place, {"id": clip, "sentence": row["sentence"]}
+            with located(place):
+                start, end = (fields.seconds(row[key], key) for key in ("start", "end"))
+            yield place, {"id": f"{row['id']}_{start:g}_{end:g}", "sentence": row["sentence"]}
 
 
 def _msvd_text(lines: list[Any]) -> Iterator[Row]:

@@ -102,11 +102,8 @@ class Checkpoint:
             len(words) == sizes.vocabulary and all(isinstance(word, str) for word in words),
             f"its vocabulary is not the {sizes.vocabulary:,} words that its weights are for",
         )
-        shapes = {
-            (sum(spec.width for spec in fusion.specs),),
-            fusion.mean.shape,
-            fusion.scale.shape,
-        }
+        width = sum(spec.width for spec in fusion.specs)
+        shapes = {(width,), fusion.mean.shape, fusion.scale.shape}
         if fusion.projection:
             shapes.add(fusion.projection.captions.shape[1:])
         require(

@@ -11,9 +11,13 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 
 from densecap.cli import main
 from densecap.data.importing import sources
+from densecap.data.importing.arrays import read_csv, read_npy
 from densecap.data.importing.importer import import_features
 from densecap.data.store import FeatureSpec, FeatureStore
 from densecap.errors import InputError
@@ -111,6 +115,50 @@ def test_a_failed_import_leaves_nothing(tmp_path, arrays, preset, message):
     with pytest.raises(InputError, match=message):
         import_features([make(tmp_path, "zip", arrays)], tmp_path / "out/f.h5", preset)
     assert [file for file in (tmp_path / "out").iterdir() if file.suffix != ".lock"] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff0.5,1.234,-2\r\n  \r\n3,4e0,5\r\n,,\r\n",
+        '"0.5","1.234","-2",\n"3","4","5",\n',
+        "0,5;1,234;-2\n3;4;5",
+        "0.5\t1.234\t-2\n3\t4\t5",
+        "# a comment\n0.5 1.234 -2\n3 4 5",
+    ],
+)
+def test_a_table_of_features_as_people_save_it(text):
+    assert read_csv(io.BytesIO(text.encode())) == pytest.approx(
+        np.array([[0.5, 1.234, -2], [3, 4, 5]])
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#N/A,1\n2,3", "#N/A"),
+        ("0,1,2\n0.5,0.5,0.5", "header=False"),
+        ("1.234;0,5", "0,5"),
+        ("1,2\n3,", "number of columns changed"),
+    ],
+)
+def test_no_row_of_features_is_dropped_or_made_up(text, message):
+    with pytest.raises(InputError, match=message):
+        read_csv(io.BytesIO(text.encode()))
+
+
+@given(
+    values=hnp.arrays("f4", (3, 4), elements=st.floats(1, 1e9, width=32)),
+    delimiter=st.sampled_from(",;\t "),
+    cut=st.integers(1, 200),
+)
+def test_any_array_reads_back_and_a_cut_one_never_does(values, delimiter, cut):
+    table = io.BytesIO()
+    np.savetxt(table, values, delimiter=delimiter)
+    assert np.array_equal(read_csv(io.BytesIO(table.getvalue())), values)
+    assert np.array_equal(read_npy(io.BytesIO(npy(np.asfortranarray(values)))), values)
+    with pytest.raises(InputError):
+        read_npy(io.BytesIO(npy(values)[:-cut]))
 
 
 def test_an_existing_file_is_never_overwritten(tmp_path):

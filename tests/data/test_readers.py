@@ -240,12 +240,15 @@ def test_every_form_of_clips_gives_the_same_captions(save, name, content):
 
 
 @pytest.mark.parametrize("times", ["", "0,4,"])
-def test_a_table_gives_each_role_its_rows(save, times):
+def test_a_table_gives_each_role_its_rows(save, times, caplog):
     header = f"video,{times and 'start,end,'}text,Split\n"
     path = save(header + f"a,{times}x,train\nb,{times}x,Val\nc,{times}x,test\n", "a.csv")
     assert list(read_annotations(path, "training", clips=True)) == ["a"]
     assert list(read_annotations(path, "validation", clips=True)) == ["b"]
     assert list(read_videos(path, "test")) == ["c"]
+    assert not caplog.text
+    read_videos(save(header + f"a,{times}x,train\nb,{times}x,trian\n", "a.csv"), "training")
+    assert "not 'trian'" in caplog.text
 
 
 @pytest.mark.parametrize(

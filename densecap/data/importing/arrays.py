@@ -33,15 +33,26 @@ def read_npy(file: IO[bytes]) -> np.ndarray:
 
 
 def read_csv(file: IO[bytes]) -> np.ndarray:
+    """Rows of numbers with no header, as NumPy or a spreadsheet saves them."""
     data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"it is over the limit of {MAX_BYTES >> 30} GiB: save it as .npy")
+    text = data.decode("utf-8-sig", errors="replace")
+    # NumPy's comments begin with "# ". Any other "#", as in #N/A, is a missing value.
+    lines = [line.rstrip(",;\t ") for line in text.splitlines() if not line.startswith("# ")]
+    if not (lines := list(filter(None, lines))):
+        return np.empty(0)
+    delimiter = next((each for each in ";\t," if each in lines[0]), None)
+    if delimiter != "," and "," in text and "." not in text:
+        lines = [line.replace(",", ".") for line in lines]
     try:
-        with warnings.catch_warnings(action="ignore"):  # about an empty file, refused later
-            lines = data.decode("utf-8-sig").splitlines()
-            return np.loadtxt(lines, np.float32, delimiter=",", ndmin=2)
+        values = np.loadtxt(lines, np.float32, None, delimiter, ndmin=2, quotechar='"')
     except ValueError as error:
-        raise InputError(f"it is not numbers between commas, with no header ({error})") from None
+        cause = str(error).partition("; use `usecols`")[0].rstrip(".")
+        raise InputError(f"it must be rows of numbers, with no header ({cause})") from None
+    if values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
+        raise InputError("its first row numbers the columns, as pandas does: use header=False")
+    return values
 
 
 def load_torch(path: Path) -> Any:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import runs
 
 from densecap import InputError
 from densecap.cli import COMMANDS, main, parse
@@ -50,3 +51,14 @@ def test_only_a_plain_file_that_is_no_input_is_replaced(tmp_path):
     for name, message in (("link", "the inputs"), ("pipe", "not a plain file"), ("", "a folder")):
         with pytest.raises(InputError, match=message):
             check_outputs([tmp_path / name], inputs)
+
+
+def test_runs_are_compared_as_they_were_scored(files, tmp_path, capsys):
+    settings = "proposals=given", "protocol=paragraph", "trainer.max_epochs=1"
+    folder = runs.run(files, tmp_path / "run", *settings)
+    assert main(["compare", str(folder)]) == 0
+    assert runs.read(folder / "metrics.json")["signature"] in capsys.readouterr().out
+    assert main(["compare", str(folder), "--protocol", "scenic"]) == 0
+    assert "protocol:scenic" in capsys.readouterr().out
+    assert main(["compare", str(shutil.copy(folder / "predictions.json", tmp_path))]) == 1
+    assert "--references" in capsys.readouterr().err

@@ -9,8 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from densecap.data.annotations import read_annotations, read_id_list
 from densecap.data.documents import read_settings
-from densecap.errors import InputError
+from densecap.data.predictions import read_predictions
+from densecap.errors import InputError, some
+from densecap.events import Annotations
 from densecap.files import PathLike
 
 FINAL = "final"  # the prefix of the best checkpoint's scores in W&B
@@ -31,6 +34,32 @@ class Run:
     metrics: dict[str, Any]
     curves: pd.DataFrame
     folder: Path | None = None
+
+    @property
+    def protocol(self) -> str | None:
+        """The one that it was scored by, which training may have chosen for it."""
+        scored = self.metrics.get("signature", "").partition("|")[0].removeprefix("protocol:")
+        return scored or self.config["protocol"]
+
+    def predictions_file(self) -> Path:
+        if self.folder is None or not (path := self.folder / "predictions.json").is_file():
+            place = self.folder or self.name
+            raise InputError(f"{place} has no predictions.json: finish the run, or leave it out")
+        return path
+
+    def references(self) -> list[str] | list[Annotations]:
+        """The validation files or, if it had none or only ids, the videos that it held out."""
+        data = self.config["data"]
+        if gone := [path for path in data["val"] or [data["train"]] if not Path(path).is_file()]:
+            raise InputError(
+                f"{self.folder} was scored against {some(gone)}, which is not there now: give the "
+                "annotations with --references"
+            )
+        if data["val"] and not any(map(read_id_list, data["val"])):
+            return data["val"]
+        held_out = read_predictions(self.predictions_file())
+        videos = read_annotations(data["train"], "training", clips=True)
+        return [{name: video for name, video in videos.items() if name in held_out}]
 
 
 def read_run(folder: PathLike) -> Run:

@@ -14,8 +14,6 @@ from densecap.analysis.compare import score_alike
 from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
-from densecap.data.annotations import read_annotations, read_id_list
-from densecap.data.predictions import read_predictions
 from densecap.errors import InputError, require, some
 from densecap.metrics.checks import coverage
 from densecap.metrics.inputs import References, Source, Task, load_predictions
@@ -116,14 +114,14 @@ def analyse_together(
 ) -> list[Analysis]:
     """Like `analyse`, for systems on the same videos. The first run's references serve them all."""
     runs = [read_run(path) if (path := _path(each)) and path.is_dir() else None for each in systems]
-    sources = [_predictions(run) if run else each for run, each in zip(runs, systems, strict=True)]
+    sources = [
+        run.predictions_file() if run else each for run, each in zip(runs, systems, strict=True)
+    ]
     names = _names(systems, runs)
     first = next(filter(None, runs), None)
-    if first and not protocol:
-        protocol = first.config["protocol"] or _protocol_of(first)
     own = first if not references else None
-    if own:
-        references = _references(own)
+    if first:
+        references, protocol = references or first.references(), protocol or first.protocol
     if not references:
         return _unscored(names, sources, runs, find_protocol(protocol))
 
@@ -172,30 +170,3 @@ def _names(systems: Sequence[Source], runs: list[Run | None]) -> list[str]:
     numbered = [f"{name} ({number})" for number, name in enumerate(short, 1)]
     choices = short, ["/".join(path.parts[-2:]) for path in paths], numbered
     return next(names for names in choices if len(set(names)) == len(names))
-
-
-def _predictions(run: Run) -> Path:
-    assert run.folder is not None
-    if not (path := run.folder / "predictions.json").is_file():
-        raise InputError(f"{run.folder} has no predictions.json: finish the run, or leave it out")
-    return path
-
-
-def _protocol_of(run: Run) -> str | None:
-    signature = run.metrics.get("signature", "")
-    return signature.partition("|")[0].removeprefix("protocol:") or None
-
-
-def _references(run: Run) -> Sequence[Source]:
-    """The validation files or, for a run that had none or only ids, the videos that it held out."""
-    data = run.config["data"]
-    if gone := [path for path in data["val"] or [data["train"]] if not Path(path).is_file()]:
-        raise InputError(
-            f"{run.folder} was scored against {some(gone)}, which is not there now: give the "
-            "annotations with --references"
-        )
-    if data["val"] and not any(map(read_id_list, data["val"])):
-        return data["val"]
-    held_out = read_predictions(_predictions(run))
-    videos = read_annotations(data["train"], "training", clips=True)
-    return [{name: video for name, video in videos.items() if name in held_out}]

@@ -1,9 +1,12 @@
 """`densecap compare`: several systems or seeds side by side."""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 from densecap.cli.evaluate import add_scoring_arguments, scoring_options, without_cycle_collection
 from densecap.metrics.measures import RESAMPLES
+from densecap.metrics.protocols import DEFAULT, PROTOCOLS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a predictions file, a run folder, or NAME=GLOB for the seeds of one system; "
         "the first is the baseline",
     )
-    add_scoring_arguments(parser, subset="score only the videos that every run predicts")
+    add = parser.add_argument
+    add("--references", nargs="+", metavar="FILE", help="annotation files (default: the run's)")
+    add("--protocol", choices=PROTOCOLS, help=f"default: the run's, or {DEFAULT}")
+    add("--subset", action="store_true", help="score only the videos that every run predicts")
+    add_scoring_arguments(parser)
     add = parser.add_argument_group("table").add_argument
     add("--format", default="table", choices=("table", "markdown", "latex", "csv"))
     add("--metrics", nargs="+", metavar="KEY", help="the columns, such as meteor cider soda_c")
@@ -28,12 +35,22 @@ def run(args: argparse.Namespace) -> None:
     from densecap.analysis.compare import compare, find_systems
     from densecap.analysis.compare_tables import format_comparison
 
+    systems, options = find_systems(args.systems), scoring_options(args)
+    found = [path for runs in systems.values() for path in runs if path.name == "predictions.json"]
+    if folders := [path.parent for path in found if path.with_name("provenance.json").is_file()]:
+        options |= _as_in_run(folders[0], args)
     comparison = compare(
-        find_systems(args.systems),
-        subset=args.subset,
-        confidence=args.confidence,
-        resamples=args.resamples,
-        seed=args.seed,
-        **scoring_options(args),
+        systems, confidence=args.confidence, resamples=args.resamples, seed=args.seed, **options
     )
     print(format_comparison(comparison, args.format, args.metrics))
+
+
+def _as_in_run(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
+    """The references and the protocol: those given, or else the run's."""
+    from densecap.analysis.runs import read_run
+
+    first = read_run(folder)
+    return {
+        "references": args.references or first.references(),
+        "protocol": args.protocol or first.protocol,
+    }

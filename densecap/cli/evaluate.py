@@ -12,17 +12,18 @@ from densecap.metrics.protocols import DEFAULT, PROTOCOLS, SODA_FORMS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("predictions", help="a submission file, or predictions in another form")
-    add_scoring_arguments(parser, subset="score only the predicted videos")
-    parser.add_argument("--json", action="store_true", help="print every value, unrounded")
-
-
-def add_scoring_arguments(parser: argparse.ArgumentParser, subset: str) -> None:
-    """The options shared with `densecap compare`."""
     add = parser.add_argument
+    add("predictions", help="a submission file, or predictions in another form")
     add("--references", nargs="+", required=True, metavar="FILE", help="annotation files")
     add("--protocol", choices=PROTOCOLS, help=f"default: {DEFAULT}")
-    add("--subset", action="store_true", help=subset)
+    add("--subset", action="store_true", help="score only the predicted videos")
+    add_scoring_arguments(parser)
+    add("--json", action="store_true", help="print every value, unrounded")
+
+
+def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options shared with `densecap compare`."""
+    add = parser.add_argument
     add("--split", default="validation", help="the part of a `database` file (%(default)s)")
     add("--soda", choices=SODA_FORMS, help="another form of SODA_c than the protocol's")
     add = parser.add_argument_group("more metrics").add_argument
@@ -42,7 +43,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, subset: str) -> None:
 
 
 def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("references", "protocol", "split", "soda")
+    names = ("references", "protocol", "subset", "split", "soda")
     extras = ("average_recall", "bertscore", "clipscore", "diversity", "training", "device")
     return {name: getattr(args, name) for name in names + extras}
 
@@ -63,5 +64,5 @@ def run(args: argparse.Namespace) -> None:
     from densecap.metrics.display import format_scores
     from densecap.metrics.scoring import evaluate
 
-    scores = evaluate(args.predictions, subset=args.subset, **scoring_options(args))
+    scores = evaluate(args.predictions, **scoring_options(args))
     print(json.dumps(scores, indent=2) if args.json else format_scores(scores))

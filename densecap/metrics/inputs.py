@@ -99,10 +99,10 @@ def load_references(
 ) -> References:
     """Read reference files or objects. `split` picks the part of a `database` file."""
     several: list[Any] = (
-        [sources] if isinstance(sources, str | os.PathLike | Mapping) else [*sources]
+        [sources] if isinstance(sources, str | os.PathLike | Mapping) else [*(sources or ())]
     )
     if not several:
-        raise InputError("there are no references: give at least one annotation file")
+        raise InputError("there are no references: give annotation files with --references")
     names = [name_of(source, f"references {n}") for n, source in enumerate(several, 1)]
     sets: list[Annotations] = []
     for name, source in zip(names, several, strict=True):

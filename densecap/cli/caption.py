@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from densecap.cli.model_options import add_model_options, load_model
+from densecap.data.ids import without_extension
 from densecap.errors import InputError
 from densecap.files import check_outputs, write_text
 from densecap.subtitles import FORMATS, json_results, render
@@ -41,11 +42,15 @@ def run(args: argparse.Namespace) -> int:
     if uses > 1:
         raise InputError(f"two videos are called {name}: caption them separately")
     targets = [output / f"{video.stem}.{form}" if to_folder else output for video in videos]
+    if output and without_extension(output.name) != output.name:  # as in --output *.mp4
+        raise InputError(f"{output} is a video's name: give --output a .{form} file or a folder")
     check_outputs(
         targets, [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
     )
 
     captioner = load_model(args)
+    if form in ("vtt", "srt") and captioner.checkpoint.model.captioner is None:
+        raise InputError(f"{args.checkpoint} writes no sentences for subtitles: use json or html")
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
     captioner.extractors(**options)  # a fault here is no one video's
     found = {}

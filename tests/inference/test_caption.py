@@ -104,3 +104,17 @@ def test_the_weights_are_not_overwritten(made, capsys):
     assert caption(made, made.folder / "new.mp4", "--output", made.weights) == 1
     assert "one of the inputs" in capsys.readouterr().err
     assert made.weights.read_bytes() == before
+
+
+def test_a_video_is_not_taken_for_the_output(made, tmp_path, capsys):
+    video = shutil.copy(made.folder / "new.mp4", tmp_path / "first.mp4")
+    assert caption(made, "--output", video, made.folder / "new.mp4") == 1
+    assert "a video's name" in capsys.readouterr().err
+    assert video.read_bytes() == (made.folder / "new.mp4").read_bytes()
+
+
+def test_proposals_alone_make_no_empty_subtitles(made, tmp_path, capsys):
+    folder = runs.run(made.files, tmp_path, "captioner=none", "trainer.max_epochs=1")
+    words = [made.folder / "new.mp4", "--checkpoint", folder / "checkpoints" / "best.ckpt"]
+    assert main(["caption", *map(str, words), "--format", "srt"]) == 1
+    assert "writes no sentences" in capsys.readouterr().err

@@ -2,14 +2,35 @@
 
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite.binding import get_host_cpu_name
+from numba.core import event
 
 from densecap.files import cache_dir
+
+log = logging.getLogger(__name__)
+
+
+class _Notice(event.Listener):
+    """Explains the first run's wait."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and str(started.data["dispatcher"].__module__).startswith("densecap."):
+            self.given = True
+            log.info("Compiling the metrics for this machine. This happens once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -293,9 +293,10 @@ def test_no_java_no_torch_an_italian_locale_and_no_write_to_the_install(files, t
         [sys.executable, "-B", "-c", RUN, "evaluate", *files, "--json"],
         env=os.environ | settings,
         cwd=site,
-        stdout=subprocess.PIPE,
+        capture_output=True,
         check=True,
     )
     assert json.loads(result.stdout) == expected
+    assert result.stderr.count(b"Compiling") == 1
     assert sorted(site.rglob("*")) == before
     assert list(tmp_path.glob("cache/numba/**/*.nbc"))

@@ -21,13 +21,11 @@ def parse_predictions(document: Any) -> Predictions:
     return {name: list(video.events) for name, video in videos.items()}
 
 
-def write_predictions(
-    path: PathLike, predictions: Predictions, external_data: str | None = None
-) -> None:
-    """Write a submission file. `external_data` names what was used beyond the training set."""
+def write_predictions(path: PathLike, predictions: Predictions) -> None:
+    """Write a submission file. The official scripts demand all three keys."""
     submission = {
         "version": "VERSION 1.0",
-        "external_data": {"used": external_data is not None, "details": external_data or ""},
+        "external_data": {"used": False, "details": ""},
         "results": {name: list(map(record, events)) for name, events in predictions.items()},
     }
     write_text(path, json.dumps(submission, allow_nan=False) + "\n")

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from densecap.data.ids import match_ids
 from densecap.data.store import FeatureStore, Track
+from densecap.data.untimed import is_untimed
 from densecap.errors import InputError, some
-from densecap.events import Annotations
+from densecap.events import Annotations, Video
 from densecap.files import PathLike
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ MAX_SECONDS = 1_000_000
 class Streams:
     """Finds annotated videos in every stream, however each file spells their ids.
 
-    Whole `clips` can do without durations, which only place events in time.
+    Whole `clips` need no durations, unless their captions have times.
     """
 
     def __init__(self, paths: Sequence[PathLike], clips: bool = False) -> None:
@@ -43,7 +44,7 @@ class Streams:
         for name, video in videos.items():
             if all(name in matched for matched in matches):
                 self._ids[name] = [matched[name] for matched in matches]
-                found[name] = replace(video, duration=video.duration or self._duration(name))
+                found[name] = replace(video, duration=video.duration or self._duration(name, video))
         if endless := [name for name in found if (found[name].duration or 0) > MAX_SECONDS]:
             raise InputError(
                 f"{some(endless)}: the duration is over the limit of {MAX_SECONDS:,} seconds. Give "
@@ -66,15 +67,15 @@ class Streams:
         for store in self.stores:
             store.close()
 
-    def _duration(self, video: str) -> float:
-        stored = list(zip(self.stores, self._ids[video], strict=True))
-        for store, name in stored:
-            if duration := store.duration(name):
+    def _duration(self, name: str, video: Video) -> float:
+        stored = list(zip(self.stores, self._ids[name], strict=True))
+        for store, key in stored:
+            if duration := store.duration(key):
                 return duration
-        if not self.clips:
+        if not (self.clips and is_untimed({name: video})):
             raise InputError(
-                f"video {video} has no duration in its annotation or in {self}: add `duration` to "
+                f"video {name} has no duration in its annotation or in {self}: add `duration` to "
                 "the annotations, or record a row's length with `densecap features import --step`"
             )
-        store, name = stored[0]
-        return max(store.rows(name), 1) * (store.spec.step or 1.0)
+        store, key = stored[0]
+        return max(store.rows(key), 1) * (store.spec.step or 1.0)

@@ -41,7 +41,10 @@ def download(remote: Remote, folder: Path, check: Callable[[Path], object]) -> P
     try:
         _transfer(remote, staged)
         try:
-            _compare_checksum(staged, remote.checksum) if remote.checksum else check(staged)
+            if remote.checksum:
+                _compare_checksum(staged, remote.checksum)
+            else:
+                check(staged)
         except InputError as error:
             staged.unlink()
             cause = str(error).removeprefix(f"{staged}: ")

@@ -76,7 +76,7 @@ def untimed_ids(document: Any, subset: str | None) -> list[str] | None:
 
 
 def is_untimed(videos: Annotations) -> bool:
-    """Whether these came from `parse_untimed`."""
+    """Whether no event has times, as in what `parse_untimed` gives."""
     spans = ((event.start, event.end) for video in videos.values() for event in video.events)
     return not any(map(any, spans))
 

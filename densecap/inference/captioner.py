@@ -68,12 +68,13 @@ class DenseCaptioner:
     ) -> Predictions:
         """Predict from feature files, one a stream. A video with no features gets an empty list.
 
-        `videos` defaults to all in the features; `subset` picks from a `database` file. With
+        `videos` defaults to all in the features; `subset` picks from a file of several. With
         `events`, those are captioned; a model with no proposals falls back on those of `videos`.
         """
         paths = [features] if isinstance(features, str | os.PathLike) else features
         proposals = self.checkpoint.model.proposals
-        streams = Streams(paths, clips=proposals is not None and not proposals.finds_events)
+        whole = proposals is not None and not proposals.finds_events
+        streams = Streams(paths, clips=whole and events is None)
         self.checkpoint.fusion.check(streams.specs, streams)
         if videos is None:
             videos = dict.fromkeys(streams.stores[0].ids, Video(None))

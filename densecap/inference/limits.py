@@ -88,8 +88,8 @@ class Budget(TorchDispatchMode):
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         stored = sum(weight.numel() for weight in weights.values())
-        # Only weights are drawn at random, though some are drawn twice.
-        self.random = 4 * stored + (1 << 20)
+        # Only weights are drawn at random, though some are drawn two or three times.
+        self.random = 8 * stored + (1 << 20)
         self.values = MAX_TABLES + 16 * stored
 
     @classmethod

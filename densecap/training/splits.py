@@ -2,9 +2,8 @@
 
 import logging
 import zlib
-from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from densecap.config.compose import as_list
@@ -70,11 +69,12 @@ def locate_files(config: Config) -> None:
         "name an experiment (experiment=demo), or give data.train=T.json data.val=V.json "
         "data.features=F.h5",
     )
-    data.train, data.events = _absolute(data.train), _absolute(data.events)
+    data.train = data.train and _absolute(data.train)
+    data.events = data.events and _absolute(data.events)
     data.val = [_absolute(path) for path in as_list(data.val)]
     data.features = [_absolute(path) for path in as_list(data.features)]
-    data.exclude = [_absolute(e) or e if _is_list(e) else e for e in data.exclude]
-    config.plugins = [_absolute(p) or p if p.endswith(".py") else p for p in config.plugins]
+    data.exclude = [_absolute(each) if _is_list(each) else each for each in data.exclude]
+    config.plugins = [_absolute(each) if each.endswith(".py") else each for each in config.plugins]
 
 
 def captions_clips(config: Config) -> bool:
@@ -98,12 +98,13 @@ def read_splits(config: Config) -> Splits:
 
     wanted = _without(given, holdout)
     found = streams.find(wanted, "training") if streams and not text_only else wanted
-    if clips and is_untimed(found):
-        found = {name: _spanning(video) for name, video in found.items()}
     if untimed := [name for name, video in found.items() if not video.duration]:
         raise InputError(f"{data.train}: text-only training needs durations; add {some(untimed)}'s")
+    if clips and is_untimed(found):
+        found = {name: _spanning(video) for name, video in found.items()}
     train, repairs = repair(found)
-    _report(repairs)
+    if repairs:
+        log.info("Training annotations: " + "; ".join(f"{n:,} {why}" for why, n in repairs.items()))
     require(bool(train), f"{data.train} has no usable event to train on")
     missing = {"training": [name for name in wanted if name not in found]}
     return Splits(streams, train, holdout, references, missing)
@@ -115,6 +116,7 @@ def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
     everything = read_annotations(data.train, "training", clips=clips)
 
     def listed(ids: Sequence[str], source: str) -> Annotations:
+        """Those of the training file's videos that `source` names."""
         matches = match_ids(ids, everything)
         if unknown := [name for name in ids if name not in matches]:
             raise InputError(f"{source} names {some(unknown)}, which {data.train} does not have")
@@ -146,9 +148,9 @@ def _is_list(excluded: str) -> bool:
 
 
 def _spanning(clip: Video) -> Video:
-    """Give captions without times the whole clip. Text-only training has no duration for it."""
-    duration = clip.duration or 1.0
-    return Video(duration, tuple(Event(0.0, duration, event.sentence) for event in clip.events))
+    """Give captions without times the whole clip."""
+    assert clip.duration is not None
+    return replace(clip, events=tuple(Event(0.0, clip.duration, e.sentence) for e in clip.events))
 
 
 def _reserve(videos: Annotations, share: float) -> Annotations:
@@ -163,10 +165,5 @@ def _without(videos: Annotations, names: Container[str]) -> Annotations:
     return {name: video for name, video in videos.items() if name not in names}
 
 
-def _report(repairs: Counter[str]) -> None:
-    if repairs:
-        log.info("Training annotations: " + "; ".join(f"{n:,} {why}" for why, n in repairs.items()))
-
-
-def _absolute(path: str | None) -> str | None:
-    return path and str(Path(path).expanduser().absolute())
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())

@@ -271,10 +271,10 @@ def test_proposals_and_empty_lists():
 
 
 def test_a_submission_has_what_the_official_scripts_demand(tmp_path):
-    write_predictions(tmp_path / "p.json", {"a": [Event(np.float32(1), 2, "x")]}, "CLIP")
+    write_predictions(tmp_path / "p.json", {"a": [Event(np.float32(1), 2, "x")]})
     assert json.loads((tmp_path / "p.json").read_text()) == {
         "version": "VERSION 1.0",
-        "external_data": {"used": True, "details": "CLIP"},
+        "external_data": {"used": False, "details": ""},
         "results": {"a": [{"sentence": "x", "timestamp": [1, 2]}]},
     }
 

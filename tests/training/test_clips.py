@@ -58,6 +58,12 @@ def test_msr_vtt_trains_scores_and_predicts(tmp_path):
         runs.run(files, tmp_path / "dense")
 
 
+def test_spans_are_never_cut_from_a_clip_of_unknown_length(tmp_path):
+    train = runs.write(tmp_path / "t.json", {"0": {"timestamps": [[1, 3]], "sentences": ["A dog"]}})
+    with pytest.raises(InputError, match="video 0 has no duration"):
+        runs.run((train, "null", features(tmp_path / "f.h5", "{}")), tmp_path / "run", *WHOLE)
+
+
 def test_msvd_is_split_by_lists_of_ids(tmp_path, caplog):
     caplog.set_level("INFO", "densecap")
     text = tmp_path / "AllVideoDescriptions.txt"

@@ -161,7 +161,8 @@ def _check_growth(unpacked: int, path: Path) -> None:
     """Features compress a few times over; a file that grows far more would only fill the disk."""
     if unpacked > max(FREE_BYTES, MAX_GROWTH * path.stat().st_size):
         raise InputError(
-            f"it unpacks to over {MAX_GROWTH} times its size: if you trust it, unpack it yourself"
+            f"it unpacks to over {MAX_GROWTH} times its size: if you trust it, import its arrays "
+            "from an uncompressed copy"
         )
 
 

@@ -1,67 +1,90 @@
-"""Check the compiled bf16 step on a GPU against the eager CPU one, then time a whole run.
+"""Check a GPU's losses, gradients and events against the CPU's, then time a whole run.
 
     python benchmarks/gpu.py --root DATA --features F.h5 --output RUN
 
-The arguments are those of training.py. `--device cpu` checks the compiled CPU step and stops.
+The arguments are those of training.py.
 """
 
-import argparse
 import copy
 import sys
 from itertools import islice
+from pathlib import Path
 
 import torch
 import training
 from pytorch_lightning.utilities import move_data_to_device
 
+from densecap import DenseCaptioner
 from densecap.config.compose import compose
+from densecap.data.annotations import read_annotations
 from densecap.data.batch import Batch
 from densecap.data.batches import Schedule
 from densecap.hardware import has_bf16
+from densecap.training.graphs import GraphedLosses, Losses
 from densecap.training.preparation import prepare
 from densecap.training.splits import locate_files, read_splits
 
 
-def step(model: torch.nn.Module, batch: Batch, bf16: bool) -> tuple[float, torch.Tensor]:
+def step(model: torch.nn.Module, losses: Losses, batch: Batch) -> tuple[float, torch.Tensor]:
     """The loss, and all gradients as one vector."""
     model.zero_grad()
-    with torch.autocast(batch.features.device.type, torch.bfloat16, enabled=bf16):
-        loss = torch.stack(list(model(batch).values())).sum()
+    with torch.autocast("cuda", torch.bfloat16, enabled=has_bf16("cuda")):
+        loss = torch.stack(list(losses(batch).values())).sum()
     loss.backward()
     gradients = [weight.grad.flatten() for weight in model.parameters() if weight.grad is not None]
     return loss.item(), torch.cat(gradients).cpu()
 
 
-def check(root: str, features: str, device: torch.device) -> None:
+def check_training(root: Path, features: Path) -> None:
     files = f"data.root={root}", f"data.features={features}"
     config = compose(
         ["experiment=anet_dense", "model.dropout=0", "encoder.channel_dropout=0", *files]
     )
     locate_files(config)
     checkpoint, batches = prepare(config, read_splits(config), None)
-    # A CUDA graph is recorded on the second step and replayed from the third.
-    keys = list(islice(Schedule(len(batches.examples.duration), config.data.batch_size, 0), 4))
-    fixed, fast = batches.in_one_shape(iter(keys)), copy.deepcopy(checkpoint.model).to(device)
-    fast.compile(mode="reduce-overhead", fullgraph=True, dynamic=False)
+    keys = list(islice(Schedule(len(batches.examples.duration), config.data.batch_size, 0), 3))
+    plain, fast = checkpoint.model, copy.deepcopy(checkpoint.model).cuda()
+    fixed, graphed = batches.in_one_shape(iter(keys)), GraphedLosses(fast)
+    optimizer = torch.optim.Adam(plain.parameters())
     for key in keys:
-        expected, wanted = step(checkpoint.model, batches[key], bf16=False)
-        loss, got = step(fast, move_data_to_device(fixed[key], device), has_bf16(device.type))
+        expected, wanted = step(plain, plain, batches[key])
+        loss, got = step(fast, graphed, move_data_to_device(fixed[key], "cuda"))
         cosine = torch.cosine_similarity(got.double(), wanted.double(), 0).item()
         print(f"loss {loss:.4f} against {expected:.4f}; gradient cosine {cosine:.5f}")
         if not (abs(loss - expected) < 0.01 * expected and cosine > 0.99):
-            sys.exit(f"the compiled step on {device} disagrees with the eager one on the CPU")
+            sys.exit("the CUDA graph disagrees with the plain step on the CPU")
+        optimizer.step()  # A replay must see new weights as well as a new batch.
+        fast.load_state_dict(plain.state_dict())
+
+
+def check_prediction(root: Path, features: Path, run: Path) -> None:
+    videos = dict(islice(read_annotations(root / "activitynet" / "val_1.json").items(), 32))
+    for decoding in ("greedy", "beam", "consensus"):
+        found = []
+        for device in ("cpu", "cuda"):
+            checkpoint = run / "checkpoints" / "best.ckpt"
+            captioner = DenseCaptioner.load(checkpoint, device=device, decoding=decoding)
+            predictions = captioner.predict(features, videos)
+            found.append(
+                {
+                    (name, round(event.start), round(event.end), event.sentence)
+                    for name, events in predictions.items()
+                    for event in events
+                }
+            )
+        same = len(found[0] & found[1])
+        print(f"{decoding}: {same} of the CPU's {len(found[0])} events are the same on the GPU")
+        if same < 0.95 * len(found[0]):
+            sys.exit("prediction on the GPU disagrees with the CPU")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=torch.device, default="cuda")
-    own, sys.argv[1:] = parser.parse_known_args()
-    files = training.parse()
-    if own.device.type == "cuda" and not torch.cuda.is_available():
+    args = training.parse()
+    if not torch.cuda.is_available():
         sys.exit("there is no CUDA device")
-    check(files.root, files.features, own.device)
-    if own.device.type == "cuda":
-        training.main()
+    check_training(args.root, args.features)
+    training.main()
+    check_prediction(args.root, args.features, args.output)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,9 @@
 """Small models and batches for tests."""
 
+import string
+from functools import cache
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import torch
 
@@ -8,6 +12,7 @@ from densecap.data.timeline import Clip
 from densecap.data.tokenizer import Tokenizer
 from densecap.events import Event
 from densecap.models import DenseModel, Sizes
+from densecap.models.registry import PARTS
 
 ROWS, FEATURES = 20, 12
 CLIPS = {
@@ -45,6 +50,33 @@ def batch(clips=(0, 1, 2), **options):
     return Batches(EXAMPLES, FixedRows(), **options)[(0,), np.array(clips)]
 
 
+@cache
+def language_model():
+    """The folder of a tiny, untrained GPT-2 whose pieces are letters."""
+    from tokenizers import Tokenizer, models
+    from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+    folder = TemporaryDirectory()
+    pieces = {piece: number for number, piece in enumerate(["<end>", *string.printable])}
+    letters = Tokenizer(models.BPE(pieces, []))
+    PreTrainedTokenizerFast(tokenizer_object=letters, eos_token="<end>").save_pretrained(
+        folder.name
+    )
+    sizes = {"vocab_size": len(pieces), "n_embd": 32, "n_layer": 1, "n_head": 2, "n_positions": 64}
+    steady = {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0, "initializer_range": 0.1}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        config = GPT2Config(**sizes, **steady, bos_token_id=0, eos_token_id=0)
+        GPT2LMHeadModel(config).save_pretrained(folder.name)
+    return folder
+
+
+def captioner_options(name):
+    if name != "language_model":
+        return {"name": name}
+    return PARTS["captioner"][name].completed({"name": name, "model": language_model().name})
+
+
 def model(proposals="grid", captioner="transformer", blind=False):
     torch.manual_seed(0)
     lengths = EXAMPLES.lengths
@@ -53,7 +85,7 @@ def model(proposals="grid", captioner="transformer", blind=False):
         sizes,
         encoder={"name": "transformer", "layers": 1, "channel_dropout": 0},
         proposals={"name": proposals},
-        captioner={"name": captioner},
+        captioner=captioner_options(captioner),
         blind=blind,
     )
     if made.captioner is not None:

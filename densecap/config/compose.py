@@ -20,6 +20,7 @@ from pytorch_lightning import Trainer
 
 from densecap.config.overrides import quoted, value_of
 from densecap.config.schema import TRAINER_DEFAULTS, Config, Features, TextFeatures
+from densecap.data.documents import read_settings
 from densecap.errors import InputError
 from densecap.models.registry import PARTS, Kind, load_plugins, options
 
@@ -48,12 +49,20 @@ def compose(overrides: Sequence[str]) -> Config:
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """A run's config.yaml, with further `trainer.*` overrides."""
+    """A run's config.yaml, with further `trainer.*` overrides.
+
+    The folder may be a stranger's, so only plug-ins that the overrides name are run.
+    """
+    saved, plugins = read_settings(path), as_list(value_of("plugins", overrides))
+    if saved.get("plugins") and not plugins:
+        raise InputError(
+            f"{path} names plug-ins, which are code. If you trust them, add "
+            f"'plugins=[{','.join(as_list(saved['plugins']))}]'"
+        )
     with explained():
-        saved = yaml.safe_load(path.read_text(encoding="utf-8"))
         changes = OmegaConf.from_dotlist(list(overrides)).get("trainer", {})
         trainer = OmegaConf.merge(_trainer_schema(), saved["trainer"], changes)
-        config = _checked({**saved, "trainer": OmegaConf.to_container(trainer)})
+        config = _checked(saved | {"plugins": plugins, "trainer": OmegaConf.to_container(trainer)})
     load_plugins(config.plugins)
     return config
 

@@ -53,7 +53,7 @@ class TextFeatures:
 class Model:
     width: int = 128
     dropout: float = 0.1
-    compile: bool | None = None  # None: on CUDA devices
+    cuda_graphs: bool = True
 
     def __post_init__(self) -> None:
         require(self.width >= 1, "model.width must be at least 1")

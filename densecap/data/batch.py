@@ -12,7 +12,7 @@ class Layout(NamedTuple):
     """Where N packed items sit in a padded table, such as tokens in (events, words).
 
     Layers run on packed items, and only attention spreads them out. Padding items have cells of
-    their own, after a group's real ones. `cells` is there for its shape, which a compiler sees.
+    their own, after a group's real ones. `cells` is there for its shape.
     """
 
     places: Tensor  # (N,) positions in the flattened table

@@ -101,7 +101,7 @@ class Predictor:
         if captioner is None:
             return [""] * count
         sequences = 16384 if self.device.type == "cuda" else 1024
-        size = max(1, sequences // self.decoding.sequences)
+        size = max(1, sequences // (self.decoding.sequences * captioner.memory_cost))
         sentences: list[str] = []
         for first in range(0, count, size):
             present, owners = spans.video[first : first + size].unique(return_inverse=True)

@@ -38,6 +38,13 @@ class DenseModel(nn.Module):
         self.proposals: Proposals | None = build("proposals", proposals, sizes)
         self.captioner: Captioner | None = build("captioner", captioner, sizes)
 
+    @property
+    def capturable(self) -> bool:
+        """Whether a CUDA graph can replay its losses. A part says so if it runs the same kernels
+        for every batch of a shape, and never waits for the device.
+        """
+        return all(getattr(part, "capturable", False) for part in self.children())
+
     def visible(self, features: Tensor) -> Tensor:
         return torch.zeros_like(features, dtype=torch.float32) if self.blind else features.float()
 

@@ -22,6 +22,8 @@ class TransformerEncoder(nn.Module):
     In training each video loses some channels throughout, so that its scene is hard to memorise.
     """
 
+    capturable = True
+
     def __init__(
         self,
         sizes: Sizes,

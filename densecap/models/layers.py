@@ -36,7 +36,7 @@ class Dropout(nn.Dropout):
     """On a CPU, random numbers are most of dropout's cost, so each one serves four elements."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p and x.is_cpu) or torch.compiler.is_compiling():
+        if not (self.training and self.p and x.is_cpu):
             return super().forward(x)
         draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         kept = draws.view(torch.int16)[: x.numel()].view_as(x).float().ge_((self.p - 0.5) * 2**16)

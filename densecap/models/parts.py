@@ -1,9 +1,9 @@
 """What each part of a model takes and gives. Shapes are named as in `densecap.data.batch`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -84,11 +84,21 @@ class Captioner(nn.Module, ABC):
     """
 
     rarity: Tensor
+    memory_cost = 1  # of a sequence being decoded, beside the default captioner's
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.sizes = sizes
         self.register_buffer("rarity", torch.ones(sizes.vocabulary))
+
+    @classmethod
+    def completed(cls, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options to build with and to store, once any that must be looked up are filled in."""
+        return dict(options)
+
+    def slow_weights(self) -> tuple[list[nn.Parameter], float]:
+        """Pretrained weights, and the share of the learning rate that they get."""
+        return [], 1.0
 
     def prepare(self, batches: Iterable[Batch], tokenizer: Tokenizer) -> None:
         """See every training event once, unaugmented, before training starts."""

@@ -37,9 +37,12 @@ class DenseDataModule(LightningDataModule):
 
     trainer: Trainer
 
-    def __init__(self, config: Config, batches: Batches, validation: StoredRows | None) -> None:
+    def __init__(
+        self, config: Config, batches: Batches, validation: StoredRows | None, one_shape: bool
+    ) -> None:
         super().__init__()
         self.config, self.batches, self.validation = config, batches, validation
+        self.one_shape = one_shape
         self.first_epoch = 0
         self.stored = [rows for rows in (batches.rows, validation) if isinstance(rows, StoredRows)]
         size = sum(rows.gigabytes for rows in self.stored)
@@ -75,7 +78,7 @@ class DenseDataModule(LightningDataModule):
             trainer.world_size,
             self.first_epoch,
         )
-        if compiles(self.config, trainer.strategy.root_device):
+        if self.one_shape:
             limit = trainer.max_epochs or -1
             epochs = range(limit if 0 < limit < _EPOCHS_TO_PLAN else _EPOCHS_TO_PLAN)
             batches = batches.in_one_shape(key for epoch in epochs for key in schedule.keys(epoch))
@@ -101,7 +104,3 @@ class DenseDataModule(LightningDataModule):
             persistent_workers=workers > 0,
             pin_memory=self.streaming and self.trainer.strategy.root_device.type == "cuda",
         )
-
-
-def compiles(config: Config, device: torch.device) -> bool:
-    return device.type == "cuda" if config.model.compile is None else config.model.compile

@@ -19,7 +19,7 @@ from densecap.inference.checkpoint import KEY
 from densecap.inference.predictor import Predictor
 from densecap.inference.windows import merge
 from densecap.models import SequenceCaptioner
-from densecap.training.datamodule import compiles
+from densecap.training.graphs import Losses
 from densecap.training.self_critical import self_critical_losses
 
 Scores = dict[str, Any]
@@ -34,7 +34,7 @@ class Validation:
 
 
 class DenseModule(LightningModule):
-    """Trains `predictor`'s model. Validation predicts `clips` and hands the events to `score`."""
+    """Trains `predictor`'s model on `losses`. Validation hands the events of `clips` to `score`."""
 
     # The losses summed since they were last logged, over how many steps, and from when.
     _totals: Tensor | float
@@ -45,23 +45,17 @@ class DenseModule(LightningModule):
         self,
         config: Config,
         predictor: Predictor,
+        losses: Losses,
         clips: Sequence[Clip],
         score: Callable[[Predictions], Validation],
     ) -> None:
         super().__init__()
         self.config, self.predictor, self.clips, self.score = config, predictor, clips, score
         self.model = predictor.checkpoint.model
-        self.losses: Callable[[Batch], dict[str, Tensor]] = self.model.__call__
+        self.losses = losses
         self.validation: Validation | None = None
         self._found: dict[Clip, list[Event]] = {}
         self._restart_log()
-
-    def on_fit_start(self) -> None:
-        if compiles(self.config, self.device):
-            # A CUDA graph's next replay would overwrite gradients that are being accumulated.
-            graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
-            mode = "reduce-overhead" if graphs else "default"
-            self.losses = torch.compile(self.model.forward, mode=mode, dynamic=False)
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         # Not on_train_epoch_start, which Lightning skips in the first epoch after a resume.
@@ -103,16 +97,18 @@ class DenseModule(LightningModule):
             self._record({f"val/{k}": v for k, v in scores.items() if isinstance(v, float)})
 
     def configure_optimizers(self) -> Any:
-        settings, weights = self.config.optimizer, list(self.model.parameters())
+        settings, captioner = self.config.optimizer, self.model.captioner
+        slow, share = captioner.slow_weights() if captioner is not None else ([], 1.0)
+        weights = [w for w in self.model.parameters() if all(w is not each for each in slow)]
+        groups: list[dict[str, Any]] = [
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [w for w in weights if w.ndim <= 1]},
+            {"params": slow, "lr": share * settings.lr},
+        ]
         optimizer = torch.optim.AdamW(
-            [
-                {
-                    "params": [w for w in weights if w.ndim > 1],
-                    "weight_decay": settings.weight_decay,
-                },
-                {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
-            ],
+            groups,
             lr=settings.lr,
+            weight_decay=0.0,
             betas=(0.9, 0.98),
             fused=self.device.type in ("cpu", "cuda"),
         )

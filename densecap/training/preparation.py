@@ -18,8 +18,8 @@ from densecap.events import Annotations, Event
 from densecap.inference.checkpoint import Checkpoint
 from densecap.models import DenseModel, Sizes
 from densecap.models.registry import PARTS, build
-from densecap.training.splits import Splits
-from densecap.training.transfer import copy_weights, extend_vocabulary
+from densecap.training.splits import Splits, captions_clips
+from densecap.training.transfer import extend_vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[C
         "there is nothing to train: choose a captioner or a proposal module",
     )
     build("decoding", config.decoding)  # refuses wrong options before any slow work
-    finds_events = getattr(PARTS["proposals"][config.proposals["name"]], "finds_events", True)
+    finds_events = not captions_clips(config)
     clips = _whole_videos(splits.train) if finds_events else _one_clip_a_span(splits.train)
     sentences = [event.sentence for events in clips.values() for event in events]
     tokenizer = Tokenizer.build(sentences, data.vocabulary)
@@ -55,9 +55,9 @@ def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[C
         captions=len(sentences),
     )
     parts = {kind: getattr(config, kind) for kind in ("encoder", "proposals", "captioner")}
+    if completed := getattr(PARTS["captioner"][config.captioner["name"]], "completed", None):
+        parts["captioner"] = completed(config.captioner)
     model = DenseModel(sizes, **parts, blind=config.blind)
-    if start:
-        copy_weights(start.model, model)
     if model.captioner is not None:
         model.captioner.rarity.copy_(examples.rarity(tokenizer))
     _describe(examples, model)

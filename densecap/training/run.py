@@ -30,12 +30,13 @@ from densecap.models.decoding.search import Greedy
 from densecap.training import folder as folders
 from densecap.training.checkpointing import BestAndLast, SafeCheckpointIO
 from densecap.training.datamodule import DenseDataModule
+from densecap.training.graphs import GraphedLosses, Losses, records_graphs
 from densecap.training.module import DenseModule
 from densecap.training.preparation import prepare
 from densecap.training.results import scorer, write_results
 from densecap.training.splits import Splits, all_videos, locate_files, read_splits
 from densecap.training.tracking import tracking
-from densecap.training.transfer import adopt_architecture
+from densecap.training.transfer import adopt_architecture, copy_weights
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def train(*overrides: str) -> Path | None:
         adopt_architecture(config, start.model, overrides)
     locate_files(config)
     splits = read_splits(config)
-    module, data = _assemble(config, splits, start)
+    module, data = _assemble(config, splits, start, trainer)
     if not config.trainer.keys() & {"max_epochs", "max_steps"}:
         _fit_length_to_data(trainer, config, len(data.batches.examples.duration))
 
@@ -95,12 +96,12 @@ def _settings(overrides: Sequence[str]) -> tuple[Config, Path | None]:
         requeued = int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0
         if not (requeued and folder and (folder / folders.CONFIG).is_file()):
             return config, folder
-        resume, overrides = folder, []
+        resume, overrides = folder, [f"plugins={config.plugins}"]
     folder = Path(str(resume)).expanduser().absolute()
     if not (folder / folders.CONFIG).is_file():
         raise InputError(f"resume={resume}: that is not a run folder; it has no {folders.CONFIG}")
     for override in overrides:
-        if key_of(override).partition(".")[0] not in ("resume", "trainer"):
+        if key_of(override).partition(".")[0] not in ("resume", "plugins", "trainer"):
             raise InputError(
                 f"{override}: a resumed run keeps its settings, except trainer.*. To change "
                 f"others, start a new run with init_from={folder / 'checkpoints' / 'last.ckpt'}"
@@ -138,7 +139,7 @@ def _fit_length_to_data(trainer: Trainer, config: Config, clips: int) -> None:
 
 
 def _assemble(
-    config: Config, splits: Splits, start: Checkpoint | None
+    config: Config, splits: Splits, start: Checkpoint | None, trainer: Trainer
 ) -> tuple[DenseModule, DenseDataModule]:
     torch.manual_seed(config.seed)
     checkpoint, batches = prepare(config, splits, start)
@@ -157,13 +158,18 @@ def _assemble(
                     validation = rows
                 else:
                     rows.scan(hold=False)
-    data = DenseDataModule(config, batches, validation)
     model = checkpoint.model
+    graphed = records_graphs(config, model, trainer)
+    data = DenseDataModule(config, batches, validation, one_shape=graphed)
     if model.captioner is not None:
         seen = (batch._replace(features=model.visible(batch.features)) for batch in data.in_order())
         model.captioner.prepare(seen, checkpoint.tokenizer)
+    if start:
+        copy_weights(start.model, model)
     score = scorer(config, splits.selection, splits.references)
-    return DenseModule(config, predictor, validation.clips if validation else [], score), data
+    losses: Losses = GraphedLosses(model) if graphed else model.__call__
+    clips = validation.clips if validation else []
+    return DenseModule(config, predictor, losses, clips, score), data
 
 
 def _fit(trainer: Trainer, module: DenseModule, data: DenseDataModule, run: Path | None) -> None:

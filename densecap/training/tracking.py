@@ -9,6 +9,7 @@ from pytorch_lightning.loggers import CSVLogger
 
 from densecap.analysis.runs import threshold_scores
 from densecap.config.schema import Config
+from densecap.data.predictions import write_predictions
 from densecap.training.module import DenseModule
 from densecap.training.splits import Splits
 from densecap.training.wandb_logger import WandbLogger, wandb_logger
@@ -20,25 +21,26 @@ def tracking(trainer: Trainer, config: Config, folder: Path, splits: Splits) -> 
     with wandb_logger(config, folder) if config.logger == "wandb" else nullcontext() as wandb:
         loggers = [CSVLogger(folder, "logs", flush_logs_every_n_steps=1), wandb]
         trainer.loggers = [logger for logger in loggers if logger is not None]
-        trainer.callbacks.append(_Details(wandb, splits))  # type: ignore[attr-defined]
+        trainer.callbacks.append(_Details(folder, wandb, splits))  # type: ignore[attr-defined]
         yield
         if wandb:
             wandb.log_results(splits.references or splits.selection)
 
 
 class _Details(Callback):
-    """Logs what the module does not: the scores at each tIoU threshold, and sample predictions."""
+    """Keeps each validation's predictions, and logs their scores at each tIoU threshold."""
 
-    def __init__(self, wandb: WandbLogger | None, splits: Splits) -> None:
-        self.wandb, self.references = wandb, splits.selection
+    def __init__(self, folder: Path, wandb: WandbLogger | None, splits: Splits) -> None:
+        self.folder, self.wandb, self.references = folder, wandb, splits.selection
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         assert isinstance(module, DenseModule)
         if module.validation is None or trainer.sanity_checking:
             return
+        predictions, epoch = module.validation.predictions, trainer.current_epoch + 1
+        write_predictions(self.folder / "validations" / f"epoch_{epoch}.json", predictions)
         if scores := threshold_scores(module.validation.scores, "val"):
             for logger in trainer.loggers:
                 logger.log_metrics(scores, trainer.global_step)
         if self.wandb:
-            predictions = module.validation.predictions
             self.wandb.log_samples(predictions, self.references, trainer.global_step)

@@ -15,14 +15,21 @@ log = logging.getLogger(__name__)
 
 
 def adopt_architecture(config: Config, trained: DenseModel, overrides: Sequence[str]) -> None:
-    """Give `config` the trained model's width and part options, unless an override sets them."""
+    """Give `config` the trained model's width and part options, unless an override sets them.
+
+    Options that are text are not taken over: a stranger's could name a file or a download.
+    """
     explicit = set(map(key_of, overrides))
     if "model.width" not in explicit:
         config.model.width = trained.sizes.width
     for kind in ("encoder", "proposals", "captioner"):
         ours, theirs = getattr(config, kind), trained.recipe[kind]
         if ours["name"] == theirs["name"]:
-            ours |= {key: value for key, value in theirs.items() if f"{kind}.{key}" not in explicit}
+            ours |= {
+                key: value
+                for key, value in theirs.items()
+                if f"{kind}.{key}" not in explicit and not isinstance(value, str)
+            }
 
 
 def extend_vocabulary(known: Tokenizer, new: Tokenizer) -> Tokenizer:

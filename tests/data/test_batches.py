@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from torch.utils._pytree import tree_leaves
 from torch.utils.data import DataLoader
 
 from densecap.data.annotations import read_annotations
@@ -72,3 +73,16 @@ def test_spawned_workers_give_the_same_batches(files):
     streamed = list(loader)
     batches.rows.scan(hold=True)
     torch.testing.assert_close(streamed, [batches[key] for key in keys])
+
+
+def test_planned_batches_share_one_shape_and_keep_their_losses():
+    keys = [key for epoch in range(4) for key in Schedule(3, 2, seed=0).keys(epoch)]
+    batches = Batches(tiny.EXAMPLES, tiny.FixedRows(), crop=0.5, jitter=0.1)
+    fixed, model = batches.in_one_shape(iter(keys)), tiny.model()
+
+    def shapes(source):
+        return {tuple(tensor.shape for tensor in tree_leaves(source[key])) for key in keys}
+
+    assert len(shapes(batches)) > len(shapes(fixed)) == 1
+    for key in keys:
+        torch.testing.assert_close(model(fixed[key]), model(batches[key]))

@@ -75,7 +75,10 @@ def test_a_killed_run_resumes_to_the_same_weights(files, unbroken, tmp_path, num
     assert not (folder / "metrics.json").exists()
     for name in ("best", "last"):
         assert DenseCaptioner.load(folder / "checkpoints" / f"{name}.ckpt")
-    runs.assert_same_weights(train(f"resume={folder}"), unbroken)
+    with pytest.raises(InputError, match="names plug-ins, which are code"):
+        train(f"resume={folder}")
+    plugins = f"plugins=[{tmp_path / 'saboteur.py'}]"
+    runs.assert_same_weights(train(f"resume={folder}", plugins), unbroken)
     assert runs.read(folder / "predictions.json") == runs.read(unbroken / "predictions.json")
     assert sorted(path.name for path in (folder / "checkpoints").iterdir()) == [
         "best.ckpt",
@@ -133,6 +136,13 @@ def test_resume_refuses_other_settings_and_changed_annotations(files, tmp_path):
     runs.write(annotations, dict(list(runs.read(files[0]).items())[1:]))
     with pytest.raises(InputError, match="has changed"):
         train(f"resume={folder}")
+
+
+def test_resume_reads_nothing_from_the_environment(finished_run, tmp_path):
+    settings = (finished_run / "config.yaml").read_text()
+    (tmp_path / "config.yaml").write_text(settings.replace("name: custom", "name: ${oc.env:HOME}"))
+    with pytest.raises(InputError, match="write out the value"):
+        train(f"resume={tmp_path}")
 
 
 def test_runs_started_together_never_share_a_folder(files, tmp_path, monkeypatch):

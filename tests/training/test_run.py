@@ -27,6 +27,13 @@ def test_the_run_folder(finished_run, files):
         assert DenseCaptioner.load(finished_run / "checkpoints" / f"{name}.ckpt").predict(files[2])
 
 
+def test_every_validation_keeps_its_predictions(finished_run, files):
+    best = runs.read(finished_run / "metrics.json")["selected_on"]
+    assert len(list((finished_run / "validations").iterdir())) == 2
+    scores = evaluate(finished_run / "validations" / f"epoch_{best['epoch']}.json", [files[1]])
+    assert scores["meteor"] + scores["soda_c"] == pytest.approx(best["value"])
+
+
 def test_the_demo_learns_to_see(tmp_path, capsys):
     arguments = [f"data.root={tmp_path}", f"output_dir={tmp_path / 'run'}", "logger=csv"]
     assert main(["train", "experiment=demo", "trainer.max_epochs=6", *arguments]) == 0

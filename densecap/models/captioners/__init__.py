@@ -1,5 +1,5 @@
 """Captioners. Importing one registers it."""
 
-from densecap.models.captioners import lstm, retrieval, template, transformer
+from densecap.models.captioners import language_model, lstm, retrieval, template, transformer
 
-__all__ = ["lstm", "retrieval", "template", "transformer"]
+__all__ = ["language_model", "lstm", "retrieval", "template", "transformer"]

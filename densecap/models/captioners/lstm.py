@@ -15,6 +15,8 @@ Memory = tuple[Tensor, Tensor]  # the LSTM's hidden and cell states
 class LstmCaptioner(SequenceCaptioner):
     """With `attention`, each word also looks over the rows inside its event."""
 
+    capturable = True
+
     def __init__(self, sizes: Sizes, *, attention: bool = True) -> None:
         super().__init__(sizes)
         width = sizes.width

@@ -57,6 +57,7 @@ class TransformerCaptioner(SequenceCaptioner):
     """Every token is given the pooled event. Input and output embeddings are tied."""
 
     slopes: Tensor
+    capturable = True
 
     def __init__(
         self, sizes: Sizes, *, layers: int = 2, heads: int = 4, expansion: int = 2

@@ -40,6 +40,7 @@ class GridProposals(Proposals):
 
     bounds: Tensor
     reader: Tensor
+    capturable = True
 
     def __init__(
         self,

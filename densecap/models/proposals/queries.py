@@ -75,7 +75,6 @@ def _bounds(logits: Tensor) -> Tensor:
     return torch.stack([centre - length / 2, centre + length / 2], -1)
 
 
-@torch.compiler.disable
 def match(cost: Tensor, mask: Tensor) -> Tensor:
     """(B, events, Q): 1 where the cheapest one-to-one assignment gives an event to a query."""
     from scipy.optimize import linear_sum_assignment

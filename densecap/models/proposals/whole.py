@@ -12,6 +12,7 @@ class WholeClip(Proposals):
     """In training, each annotated span is cut out as a clip of its own."""
 
     finds_events = False
+    capturable = True
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()

@@ -21,6 +21,7 @@ class SlidingWindows(Proposals):
 
     bounds: Tensor
     weights: Tensor
+    capturable = True
 
     def __init__(
         self, sizes: Sizes, *, scales: int = 12, overlap: float = 0.3, keep: float = 0.5

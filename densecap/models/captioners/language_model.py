@@ -1,0 +1,148 @@
+"""A pretrained causal language model from Hugging Face as the captioner."""
+
+import json
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from densecap.data.batch import Batch, Captions, Spans
+from densecap.data.tokenizer import END, PAD, SPECIAL, START, Tokenizer
+from densecap.errors import InputError, require
+from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
+from densecap.models.registry import register
+from densecap.models.spans import BUMPS, pool, seconds_code
+
+_MOST_LAYERS = 512
+
+
+@register("captioner", "language_model")
+class LanguageModelCaptioner(SequenceCaptioner):
+    """The event is added to every token's embedding, and the model is fine-tuned on the captions.
+
+    It keeps our vocabulary, each word starting as the mean of its pieces in the model's own. So
+    every decoding works, and the output layer is a tenth of the size. `rate` is the pretrained
+    layers' share of the learning rate. `architecture` is filled in from `model` before training,
+    so that a checkpoint needs no download.
+    """
+
+    memory_cost = 8
+
+    def __init__(
+        self,
+        sizes: Sizes,
+        *,
+        model: str = "distilbert/distilgpt2",
+        rate: float = 0.1,
+        architecture: str = "",
+    ) -> None:
+        super().__init__(sizes)
+        self.source, self.rate = model, rate
+        self.language = _untrained(json.loads(architecture), sizes.vocabulary)
+        hidden = self.language.get_input_embeddings().embedding_dim
+        self.event = nn.Sequential(
+            nn.Dropout(sizes.dropout), nn.Linear(2 * sizes.width + BUMPS + 2, hidden)
+        )
+        self.strength = nn.Parameter(torch.full((hidden,), 0.05))
+
+    @classmethod
+    def completed(cls, options: Mapping[str, Any]) -> dict[str, Any]:
+        config = _published(_transformers().AutoConfig, options["model"])
+        return {**options, "architecture": config.to_json_string()}
+
+    def slow_weights(self) -> tuple[list[nn.Parameter], float]:
+        words = {self.language.get_input_embeddings().weight}
+        words.add(self.language.get_output_embeddings().weight)
+        return [weight for weight in self.language.parameters() if weight not in words], self.rate
+
+    @torch.no_grad()
+    def prepare(self, batches: Iterable[Batch], tokenizer: Tokenizer) -> None:
+        library = _transformers()
+        theirs = _published(library.AutoTokenizer, self.source)
+        trained = _published(library.AutoModelForCausalLM, self.source)
+        pieces = [[theirs.eos_token_id]] * len(SPECIAL) + [
+            ids or [theirs.eos_token_id]
+            for ids in theirs(tokenizer.words[len(SPECIAL) :], add_special_tokens=False).input_ids
+        ]
+        tables = trained.get_input_embeddings(), trained.get_output_embeddings()
+        by_word = {weight.data_ptr() for table in tables for weight in table.parameters()}
+        self.language.load_state_dict(
+            {
+                name: torch.stack([weight[ids].mean(0) for ids in pieces])
+                if weight.data_ptr() in by_word
+                else weight
+                for name, weight in trained.state_dict().items()
+            }
+        )
+
+    def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
+        # Padding follows the words, so causal attention needs no mask for it.
+        tokens = captions.by_event.spread(captions.inputs)
+        output = self.read(tokens, self.describe(video, spans), use_cache=False)
+        return captions.by_event.pack(output.logits)
+
+    def start(self, video: Encoded, spans: Spans) -> "LanguageModelState":
+        return LanguageModelState(self, self.describe(video, spans))
+
+    def describe(self, video: Encoded, spans: Spans) -> Tensor:
+        """(E, hidden): what each event and its video show, where it is and how long it lasts."""
+        seconds = spans.bounds.diff()[:, 0] * video.duration[spans.video]
+        whole = video.rows.mean(1).index_select(0, spans.video)
+        parts = [pool(video.rows, spans), whole, seconds_code(seconds), spans.bounds]
+        return self.event(torch.cat(parts, -1)) * self.strength
+
+    def read(self, tokens: Tensor, events: Tensor, **cache: Any) -> Any:
+        words = self.language.get_input_embeddings()(tokens)
+        return self.language(inputs_embeds=words + events[:, None], **cache)
+
+
+class LanguageModelState:
+    def __init__(self, captioner: LanguageModelCaptioner, events: Tensor) -> None:
+        self.captioner, self.events = captioner, events
+        self.cache: Any = None
+
+    def step(self, tokens: Tensor) -> Tensor:
+        output = self.captioner.read(
+            tokens[:, None], self.events, past_key_values=self.cache, use_cache=True
+        )
+        self.cache = output.past_key_values
+        return output.logits[:, 0]
+
+    def select(self, index: Tensor) -> None:
+        self.events = self.events[index]
+        if self.cache is not None:
+            self.cache.reorder_cache(index)
+
+
+def _untrained(architecture: dict[str, Any], vocabulary: int) -> Any:
+    """The architecture may be a stranger's, so it can choose only among the library's own code."""
+    library = _transformers()
+    settings = {key: value for key, value in architecture.items() if "label" not in key}
+    counts = [value for key, value in settings.items() if "layer" in key and isinstance(value, int)]
+    require(max(counts, default=0) <= _MOST_LAYERS, f"it has over {_MOST_LAYERS} layers")
+    ours = {"pad_token_id": PAD, "bos_token_id": START, "eos_token_id": END}
+    config = library.AutoConfig.for_model(**settings | ours | {"vocab_size": vocabulary})
+    require(
+        type(config) in library.MODEL_FOR_CAUSAL_LM_MAPPING and not config.sub_configs,
+        f"captioner.model must be a causal language model of text alone, not {config.model_type}",
+    )
+    return library.AutoModelForCausalLM.from_config(
+        config, trust_remote_code=False, attn_implementation="eager", dtype=torch.float32
+    )
+
+
+def _published(kind: Any, name: str) -> Any:
+    try:
+        return kind.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"captioner.model={name}: {error}") from error
+
+
+def _transformers() -> ModuleType:
+    try:
+        import transformers
+    except ModuleNotFoundError as error:
+        raise InputError("captioner=language_model needs `pip install transformers`") from error
+    return transformers

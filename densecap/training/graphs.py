@@ -1,0 +1,49 @@
+"""The model's forward and backward passes as CUDA graphs, each launched in one call."""
+
+from collections.abc import Callable
+from typing import cast
+
+import torch
+from pytorch_lightning import Trainer
+from torch import Tensor, nn
+
+from densecap.config.schema import Config
+from densecap.data.batch import Batch
+from densecap.models import DenseModel
+
+Losses = Callable[[Batch], dict[str, Tensor]]
+
+
+def records_graphs(config: Config, model: DenseModel, trainer: Trainer) -> bool:
+    on_gpu = trainer.strategy.root_device.type == "cuda"
+    # A replay would overwrite gradients that are being accumulated.
+    whole_steps = trainer.accumulate_grad_batches == 1
+    return config.model.cuda_graphs and model.capturable and on_gpu and whole_steps
+
+
+class GraphedLosses:
+    """Stands in for the model in training. It records a graph for each new shape of batch."""
+
+    def __init__(self, model: DenseModel) -> None:
+        self.model = model
+        self.graphs: dict[tuple[torch.Size, ...], Losses] = {}
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        captions = batch.captions
+        tensors = batch.features, captions.inputs, captions.by_event.cells, captions.by_lane.cells
+        shapes = tuple(tensor.shape for tensor in tensors)
+        if shapes not in self.graphs:
+            self.graphs[shapes] = self._record(batch)
+        return self.graphs[shapes](batch)
+
+    def _record(self, batch: Batch) -> Losses:
+        # Recording replaces a module's `forward`, so it gets a wrapper. Its trial steps must not
+        # move dropout's numbers, and weights that autocast has cached would never be updated.
+        wrapper, mixed = nn.Sequential(self.model), torch.is_autocast_enabled("cuda")
+        with (
+            torch.random.fork_rng([batch.features.device]),
+            torch.autocast("cuda", enabled=mixed, cache_enabled=False),
+        ):
+            sample = cast("tuple[Tensor]", (batch,))  # any nest of tensors will do
+            graphed = torch.cuda.make_graphed_callables(wrapper, sample, allow_unused_input=True)
+        return cast(Losses, graphed)

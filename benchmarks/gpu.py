@@ -37,9 +37,8 @@ def step(model: torch.nn.Module, losses: Losses, batch: Batch) -> tuple[float, t
 
 def check_training(root: Path, features: Path) -> None:
     files = f"data.root={root}", f"data.features={features}"
-    config = compose(
-        ["experiment=anet_dense", "model.dropout=0", "encoder.channel_dropout=0", *files]
-    )
+    steady = "model.dropout=0", "encoder.scene_noise=0", "encoder.channel_dropout=0"
+    config = compose(["experiment=anet_dense", *steady, *files])
     locate_files(config)
     checkpoint, batches = prepare(config, read_splits(config), None)
     keys = list(islice(Schedule(len(batches.examples.duration), config.data.batch_size, 0), 3))

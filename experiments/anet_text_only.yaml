@@ -1,7 +1,6 @@
 # A model for your own videos, from ActivityNet's captions alone. It reads CLIP B/32 frames.
 defaults:
   - override /features: clip_text
-  - override /decoding: greedy
 data:
   dataset: activitynet
   rows: 16
@@ -14,6 +13,7 @@ model:
   width: 192
 encoder:
   layers: 1
+  scene_noise: 0.0
   channel_dropout: 0.0
 trainer:
   max_epochs: 4

@@ -6,6 +6,7 @@ model:
   width: 64
   dropout: 0.0
 encoder:
+  scene_noise: 0.0
   channel_dropout: 0.0
 optimizer:
   lr: 0.005

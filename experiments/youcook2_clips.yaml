@@ -1,8 +1,6 @@
 # Single-clip captioning, on one CLIP B/32 frame from each of 1,800 YouCook2 events.
 defaults:
   - override /proposals: whole
-  - override /decoding: beam
-protocol: clip
 data:
   train: ${data.root}/youcook2_clips/train.json
   val: ${data.root}/youcook2_clips/val.json
@@ -13,4 +11,4 @@ model:
   dropout: 0.3
 trainer:
   max_epochs: 12
-  check_val_every_n_epoch: 2
+  check_val_every_n_epoch: 12  # once, so that no checkpoint is chosen on the reported split

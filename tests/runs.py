@@ -19,6 +19,7 @@ SMALL = (
     "data.rows=16",
     "data.batch_size=8",
     "decoding.samples=4",
+    "decoding.voters=4",
     "logger=csv",
     "trainer.max_epochs=2",
     "trainer.check_val_every_n_epoch=1",

@@ -83,7 +83,7 @@ def model(proposals="grid", captioner="transformer", blind=False):
     sizes = Sizes(ROWS, 32, 0.0, FEATURES, len(TOKENIZER.words), int(lengths.max()), 3, 2.0, 6)
     made = DenseModel(
         sizes,
-        encoder={"name": "transformer", "layers": 1, "channel_dropout": 0},
+        encoder={"name": "transformer", "layers": 1, "scene_noise": 0, "channel_dropout": 0},
         proposals={"name": proposals},
         captioner=captioner_options(captioner),
         blind=blind,

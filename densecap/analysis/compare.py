@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 class Estimate:
     """One metric of one system: the mean over its seeds, and how sure that is.
 
-    `seed_sd` is None for a single run. `difference` and `p_value` are against the first system,
-    and None for that system itself.
+    `seed_sd` is None for a single run. `difference`, its paired interval and `p_value` are against
+    the first system, and None for that system itself.
     """
 
     value: float
@@ -32,6 +32,7 @@ class Estimate:
     high: float
     seed_sd: float | None = None
     difference: float | None = None
+    difference_interval: tuple[float, float] | None = None
     p_value: float | None = None
 
 
@@ -151,12 +152,18 @@ class _Draws:
         if baseline is None:
             return estimate
         difference = float(values.mean() - baseline.values[row].mean())
-        noise = samples - baseline.samples[row] - difference
+        paired = samples - baseline.samples[row]
+        noise = paired - difference
         noise = noise[np.isfinite(noise)]
         p_value = (1 + np.sum(np.abs(noise) >= abs(difference) - 1e-9)) / (1 + len(noise))
         # Resampling a handful of videos shows too little noise: winning on all is this likely.
         p_value = max(float(p_value), 2.0 ** (1 - videos))
-        return replace(estimate, difference=difference, p_value=p_value)
+        return replace(
+            estimate,
+            difference=difference,
+            difference_interval=interval(paired, confidence),
+            p_value=p_value,
+        )
 
 
 def find_systems(arguments: Sequence[str]) -> dict[str, list[Path]]:

@@ -45,8 +45,9 @@ class TextFeatures:
 
     name: str = "clip_text"
     extractor: str = "clip_b32"
+    prompt: str = "a video frame showing"
     noise: float = 0.8
-    temperature: float = 0.4
+    temperature: float = 0.5
 
 
 @dataclass
@@ -62,23 +63,16 @@ class Model:
 
 @dataclass
 class Optimizer:
-    lr: float = 2e-3
-    weight_decay: float = 0.1
+    name: str = "muon"
+    lr: float = 3e-3
+    weight_decay: float = 0.3
     warmup: float = 0.05
     proposal_weight: float = 0.3
 
     def __post_init__(self) -> None:
-        require(min(vars(self).values()) >= 0, "optimizer settings cannot be negative")
-
-
-@dataclass
-class SelfCritical:
-    epochs: int = 0
-    samples: int = 4
-    weight: float = 10.0
-
-    def __post_init__(self) -> None:
-        require(self.samples >= 2, "self_critical.samples must be at least 2")
+        require(self.name in ("muon", "adamw"), "optimizer.name must be muon or adamw")
+        numbers = self.lr, self.weight_decay, self.warmup, self.proposal_weight
+        require(min(numbers) >= 0, "optimizer settings cannot be negative")
 
 
 @dataclass
@@ -103,7 +97,6 @@ class Config:
     data: Data = field(default_factory=Data)
     model: Model = field(default_factory=Model)
     optimizer: Optimizer = field(default_factory=Optimizer)
-    self_critical: SelfCritical = field(default_factory=SelfCritical)
     wandb: Wandb = field(default_factory=Wandb)
     # The keys of these are known only once parts are registered and Lightning is imported.
     features: Any = None

@@ -3,43 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from densecap.data.store import FeatureSpec, Track
 from densecap.data.timeline import Clip, resample
 from densecap.errors import InputError
 
 _HALF_LIMIT = 6e4
-
-
-@dataclass(frozen=True)
-class CaptionProjection:
-    """Carries CLIP frames into the space of CLIP texts, for a model trained on text alone.
-
-    A frame becomes the mean of the training captions, weighted by their likeness to it, less the
-    mean of them all. `temperature` is in standard deviations of that frame's likenesses.
-    """
-
-    captions: Tensor  # (captions, width)
-    temperature: float
-
-    @cached_property
-    def centre(self) -> Tensor:
-        return self.captions.mean(0)
-
-    def __call__(self, frames: Tensor, hidden: Tensor | None = None) -> Tensor:
-        """(n, width) to (n, width) of unit variance. `hidden` (n, captions) leaves some out."""
-        likeness = F.layer_norm(
-            F.normalize(frames) @ self.captions.T, [len(self.captions)], eps=1e-9
-        )
-        if hidden is not None:
-            likeness.masked_fill_(hidden, -10)
-        mean = likeness.div_(self.temperature).softmax(-1) @ self.captions
-        return F.normalize(mean - self.centre) * len(self.centre) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -50,7 +22,6 @@ class Fusion:
     rows: int
     mean: Tensor  # (width,)
     scale: Tensor  # (width,)
-    projection: CaptionProjection | None = None
 
     @classmethod
     def fit(cls, specs: list[FeatureSpec], rows: int, samples: Iterable[Tensor]) -> "Fusion":
@@ -67,10 +38,7 @@ class Fusion:
 
     def __call__(self, tracks: Sequence[Track], clip: Clip) -> Tensor:
         """(rows, width), in half precision."""
-        joined = align(tracks, clip, self.rows)
-        return self.standardise(self.projection(joined) if self.projection else joined)
-
-    def standardise(self, values: Tensor) -> Tensor:
+        values = align(tracks, clip, self.rows)
         return ((values - self.mean) / self.scale).clamp_(-_HALF_LIMIT, _HALF_LIMIT).half()
 
     def difference(self, specs: Sequence[FeatureSpec]) -> str | None:

@@ -83,7 +83,7 @@ class DenseCaptioner:
         predictor = self._predictor(given_events(self.checkpoint, videos, events))
         clips = predictor.clips(streams.find(videos, "listed"))
         sample = {clip.video for clip in clips[:: len(clips) // resemblance.VIDEOS + 1]}
-        resemblance.warn_if_unlike(self.checkpoint.fusion, list(map(streams.read, sample)), streams)
+        resemblance.warn_if_unlike(self.checkpoint, list(map(streams.read, sample)), streams)
         rows = StoredRows(streams, self.checkpoint.fusion, clips)
         found = predictor.events(clips, rows.take)
         streams.close()
@@ -121,7 +121,7 @@ class DenseCaptioner:
         fusion.check([FeatureSpec(track.values.shape[-1]) for track in tracks], "the tracks")
         with located("the tracks"):
             tracks = [checked(track, track.values.shape[-1]) for track in tracks]
-        resemblance.warn_if_unlike(fusion, [tracks], "The video's features")
+        resemblance.warn_if_unlike(self.checkpoint, [tracks], "The video's features")
         duration = max(track.duration or 0 for track in tracks)
         if not duration:
             raise InputError("the tracks have no duration: set `duration` on one of them")

@@ -9,13 +9,14 @@ import torch
 
 from densecap import __version__
 from densecap.data.documents import located
-from densecap.data.fusion import CaptionProjection, Fusion
+from densecap.data.fusion import Fusion
 from densecap.data.store import FeatureSpec
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import InputError, require
 from densecap.files import PathLike, replacing
 from densecap.inference import limits
 from densecap.models import DenseModel, Sizes
+from densecap.models.caption_bank import CaptionBank
 
 FORMAT = 1
 KEY = "densecap"
@@ -24,7 +25,10 @@ _LEAST_WINDOW = 1.0  # seconds; a video is cut into twice as many windows as it 
 
 @dataclass
 class Checkpoint:
-    """Everything that prediction needs. `window` is the length of a long training video."""
+    """Everything that prediction needs. `window` is the length of a long training video.
+
+    Only a model trained on text alone has a `bank`.
+    """
 
     model: DenseModel
     tokenizer: Tokenizer
@@ -32,6 +36,7 @@ class Checkpoint:
     decoding: dict[str, Any]
     window: float
     config: dict[str, Any]
+    bank: CaptionBank | None = None
 
     def __post_init__(self) -> None:
         # Here, so that training refuses at its start what could not be opened at its end.
@@ -39,7 +44,7 @@ class Checkpoint:
         self.window = max(_LEAST_WINDOW, self.window)
 
     def contents(self) -> dict[str, Any]:
-        fusion, projection = self.fusion, self.fusion.projection
+        fusion, bank = self.fusion, self.bank
         return {
             "format": FORMAT,
             "version": __version__,
@@ -51,9 +56,8 @@ class Checkpoint:
                 "specs": [asdict(spec) for spec in fusion.specs],
                 "mean": fusion.mean,
                 "scale": fusion.scale,
-                "projection": projection
-                and {"captions": projection.captions.half(), "temperature": projection.temperature},
             },
+            "bank": bank and vars(bank) | {"embeddings": bank.embeddings.half()},
             "decoding": self.decoding,
             "window": self.window,
             "config": self.config,
@@ -81,17 +85,17 @@ class Checkpoint:
         with limits.Budget(contents["weights"]):
             model = DenseModel(sizes, **contents["parts"])
         model.load_state_dict(contents["weights"])
-        stored = features["projection"]
         fusion = Fusion(
             [FeatureSpec(**spec) for spec in features["specs"]],
             sizes.rows,
             features["mean"],
             features["scale"],
-            stored and CaptionProjection(stored["captions"].float(), stored["temperature"]),
         )
         tokenizer = Tokenizer(**contents["tokenizer"])
         settings = dict(contents["decoding"]), float(contents["window"]), contents["config"]
-        checkpoint = cls(model.eval(), tokenizer, fusion, *settings)
+        if bank := contents["bank"]:
+            bank = CaptionBank(**bank | {"embeddings": bank["embeddings"].float()})
+        checkpoint = cls(model.eval(), tokenizer, fusion, *settings, bank)
         checkpoint._check_fit()
         return checkpoint
 
@@ -104,8 +108,14 @@ class Checkpoint:
         )
         width = sum(spec.width for spec in fusion.specs)
         shapes = {(width,), fusion.mean.shape, fusion.scale.shape}
-        if fusion.projection:
-            shapes.add(fusion.projection.captions.shape[1:])
+        if bank := self.bank:
+            shapes.add(bank.embeddings.shape[1:])
+            require(
+                bank.tokens.shape == (len(bank.embeddings), sizes.max_tokens)
+                and 0 <= bank.tokens.min() <= bank.tokens.max() < len(words)
+                and bank.temperature > 0,
+                "its training captions do not fit their embeddings or its vocabulary",
+            )
         require(
             shapes == {(sizes.feature_width,)},
             f"its features are not the {sizes.feature_width:,} wide that its weights are for",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from densecap.data.fusion import Fusion
 from densecap.data.store import Track
+from densecap.inference.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -16,14 +16,15 @@ _LEAST_CORRELATION = 0.25
 _MOST_RATIO = 4.0
 
 
-def warn_if_unlike(fusion: Fusion, videos: Sequence[Sequence[Track]], source: object) -> None:
+def warn_if_unlike(model: Checkpoint, videos: Sequence[Sequence[Track]], source: object) -> None:
     """Compare some videos' tracks with the training features' statistics.
 
     Each extractor has its own pattern of channel means and its own size of values, and keeps
     both whatever it is shown. New kinds of video move them too, so this can only warn.
     """
-    if fusion.projection is not None:  # its statistics are those of texts
+    if model.bank:  # it has seen no features
         return
+    fusion = model.fusion
     widths = [spec.width for spec in fusion.specs]
     trained = zip(fusion.mean.split(widths), fusion.scale.split(widths), strict=True)
     for stream, (mean, scale) in enumerate(trained):

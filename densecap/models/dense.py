@@ -54,10 +54,7 @@ class DenseModel(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each part's loss."""
-        return self.losses(self.encode(batch.features, batch.duration), batch)
-
-    def losses(self, video: Encoded, batch: Batch) -> dict[str, Tensor]:
-        losses = {}
+        video, losses = self.encode(batch.features, batch.duration), {}
         if self.proposals is not None:
             losses["proposals"] = self.proposals.loss(video, batch.truth)
         if self.captioner is not None:

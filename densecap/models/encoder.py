@@ -5,23 +5,59 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from densecap.errors import require
-from densecap.models.layers import Dropout, EncoderLayer, position_code
+from densecap.models.layers import Dropout, EncoderLayer, fading, position_code
 from densecap.models.parts import Sizes
 from densecap.models.registry import register
-from densecap.models.spans import BUMPS, seconds_code
+from densecap.models.spans import BUMPS, row_weights, seconds_code
 
 FREQUENCIES = 16
+SCALES = (1, 2, 4, 8)  # rows on each side of a boundary
+
+
+class Changes(nn.Module):
+    """Events are changes within a video, whatever its scene.
+
+    So each row is told how it and its neighbours differ from the video's mean, and how far the
+    features move across its two edges, both measured against that video's own variety.
+    """
+
+    steps: Tensor
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        edges = torch.arange(1, sizes.rows) / sizes.rows
+        reach = torch.tensor(SCALES)[:, None] / sizes.rows
+        edges, early, late = torch.broadcast_tensors(edges, edges - reach, edges + reach)
+        before, after = torch.stack([early, edges], -1), torch.stack([edges, late], -1)
+        steps = row_weights(after, sizes.rows) - row_weights(before, sizes.rows)
+        self.register_buffer("steps", steps, persistent=False)  # (scales, edges, rows)
+        self.project = nn.Linear(sizes.feature_width, sizes.width)
+        self.local = nn.Linear(3 * sizes.width, sizes.width)
+        self.moves = nn.Linear(2 * len(SCALES), sizes.width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        centred = features - features.mean(1, keepdim=True)
+        with torch.autocast(features.device.type, enabled=False):
+            products = centred @ centred.mT / features.shape[2]
+            squares = (self.steps.flatten(0, 1) @ products * self.steps.flatten(0, 1)).sum(-1)
+        moved = squares.clamp(min=1e-12).sqrt().unflatten(1, self.steps.shape[:2])
+        moved = F.pad(moved, (1, 1)).mT
+        moved = (moved / (moved.mean(1, keepdim=True) + 1e-3)).log1p()
+        variety = (products.diagonal(dim1=1, dim2=2).mean(1) + 1e-2).sqrt()
+        x = F.pad(self.project(centred / (2 * variety[:, None, None])), (0, 0, 1, 1))
+        neighbours = torch.cat([x[:, :-2], x[:, 1:-1], x[:, 2:]], -1)
+        return self.local(neighbours) + self.moves(torch.cat([moved[:, :-1], moved[:, 1:]], -1))
 
 
 @register("encoder", "transformer")
 class TransformerEncoder(nn.Module):
     """(B, R, feature width) features and (B,) durations in seconds to (B, R, width) rows.
 
-    Events are changes within a video, so besides its own features each row is given how it and
-    its neighbours differ from the video's mean, and how far the features move at its two edges.
-    In training each video loses some channels throughout, so that its scene is hard to memorise.
+    With `local`, attention fades with distance. In training each video is shifted by one random
+    vector of size `scene_noise` and loses some channels, so that its scene is hard to memorise.
     """
 
+    bias: Tensor | None
     capturable = True
 
     def __init__(
@@ -31,36 +67,42 @@ class TransformerEncoder(nn.Module):
         layers: int = 2,
         heads: int = 4,
         expansion: int = 2,
+        changes: bool = True,
+        local: bool = True,
+        scene_noise: float = 0.5,
         channel_dropout: float = 0.4,
     ) -> None:
         super().__init__()
         width = sizes.width
         require(channel_dropout < 1, "encoder.channel_dropout must be under 1")
-        self.channel_dropout = nn.Dropout(channel_dropout)
+        self.scene_noise, self.channel_dropout = scene_noise, nn.Dropout(channel_dropout)
         self.project = nn.Linear(sizes.feature_width, width)
-        self.local = nn.Linear(3 * width, width)
-        self.change = nn.Linear(2, width)
+        self.changes = Changes(sizes) if changes else None
         self.position = nn.Linear(2 * FREQUENCIES, width)
         self.duration = nn.Linear(BUMPS, width)
         self.dropout = Dropout(sizes.dropout)
-        self.layers = nn.Sequential(
-            *(EncoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)),
-            nn.LayerNorm(width),
+        self.layers = nn.ModuleList(
+            EncoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)
         )
+        self.norm = nn.LayerNorm(width)
+        places = torch.arange(sizes.rows)[None] / sizes.rows
+        bias = fading((places.T - places).abs()[None], torch.logspace(1.5, 0, heads))
+        self.register_buffer("bias", bias if local else None, persistent=False)
 
     def forward(self, features: Tensor, duration: Tensor) -> Tensor:
-        rows = features.shape[1]
-        features = features * self.channel_dropout(torch.ones_like(features[:, :1]))
-        x = self.project(features)
-        centred = F.pad(x - x.mean(1, keepdim=True), (0, 0, 1, 1))
-        neighbours = torch.cat([centred[:, :-2], centred[:, 1:-1], centred[:, 2:]], -1)
-        moved = F.pad(features.diff(dim=1).norm(dim=-1), (1, 1))
-        moved = (moved / (moved.mean(1, keepdim=True) + 1e-2)).log1p()
+        if self.training:
+            scene = features[:, :1]
+            features = features + self.scene_noise * torch.randn_like(scene)
+            features = features * self.channel_dropout(torch.ones_like(scene))
+        x, rows = self.project(features), features.shape[1]
+        if self.changes is not None:
+            x = x + self.changes(features)
         centres = (torch.arange(rows, device=x.device) + 0.5) / rows
         x = (
-            self.dropout(x + self.local(neighbours))
-            + self.change(torch.stack([moved[:, :-1], moved[:, 1:]], -1))
+            self.dropout(x)
             + self.position(position_code(centres, FREQUENCIES))
             + self.duration(seconds_code(duration))[:, None]
         )
-        return self.layers(x)
+        for layer in self.layers:
+            x = layer(x, self.bias)
+        return self.norm(x)

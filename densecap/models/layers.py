@@ -16,15 +16,29 @@ def checked_heads(width: int, heads: int) -> int:
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Attention of (B, n, width) queries over (B, heads, m, head width) keys and values."""
     query = rearrange(query, "b n (h d) -> b h n d", h=key.shape[1])
-    mixed = F.scaled_dot_product_attention(query, key, value, bias)
-    return rearrange(mixed, "b h n d -> b n (h d)")
+    return _attention(query, key, value, bias)
 
 
-def self_attend(projected: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
+def self_attend(projected: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
     """Attention within each sequence, from its (B, n, 3 * width) queries, keys and values."""
     query, key, value = rearrange(projected, "b n (k h d) -> k b h n d", k=3, h=heads)
-    mixed = F.scaled_dot_product_attention(query, key, value, mask)
+    return _attention(query, key, value, bias)
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    if query.is_cpu and query.dtype == torch.bfloat16:
+        # Here the fused kernel's backward pass takes four times as long as these products.
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        mixed = (scores if bias is None else scores + bias.to(scores.dtype)).softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
     return rearrange(mixed, "b h n d -> b n (h d)")
+
+
+def fading(distance: Tensor, slopes: Tensor) -> Tensor:
+    """(B, heads, n, m) attention bias that falls with (B, n, m) distance, at each head's slope."""
+    # Bounded, because exponentials that underflow are slow on CPUs.
+    return (distance[:, None] * -slopes[:, None, None]).clamp_(min=-20)
 
 
 def keys_and_values(projected: Tensor, heads: int) -> tuple[Tensor, Tensor]:
@@ -74,6 +88,6 @@ class EncoderLayer(nn.Module):
         self.merge = dropped_linear(width, width, dropout)
         self.feed_forward = feed_forward(width, expansion, dropout)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = x + self.merge(self_attend(self.project(x), self.heads))
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        x = x + self.merge(self_attend(self.project(x), self.heads, bias))
         return x + self.feed_forward(x)

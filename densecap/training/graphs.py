@@ -16,9 +16,10 @@ Losses = Callable[[Batch], dict[str, Tensor]]
 
 def records_graphs(config: Config, model: DenseModel, trainer: Trainer) -> bool:
     on_gpu = trainer.strategy.root_device.type == "cuda"
-    # A replay would overwrite gradients that are being accumulated.
-    whole_steps = trainer.accumulate_grad_batches == 1
-    return config.model.cuda_graphs and model.capturable and on_gpu and whole_steps
+    # A replay would overwrite gradients that are being accumulated, and torch cannot record a
+    # model that DDP has already wrapped.
+    plain_steps = trainer.accumulate_grad_batches == 1 and trainer.world_size == 1
+    return config.model.cuda_graphs and model.capturable and on_gpu and plain_steps
 
 
 class GraphedLosses:

@@ -18,9 +18,8 @@ from densecap.events import Event, Predictions
 from densecap.inference.checkpoint import KEY
 from densecap.inference.predictor import Predictor
 from densecap.inference.windows import merge
-from densecap.models import SequenceCaptioner
 from densecap.training.graphs import Losses
-from densecap.training.self_critical import self_critical_losses
+from densecap.training.optimizer import make_optimizer
 
 Scores = dict[str, Any]
 
@@ -67,10 +66,7 @@ class DenseModule(LightningModule):
                 self.trainer.check_val_every_n_epoch = 1  # or the last epochs could never be best
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        if self._is_self_critical:
-            losses = self_critical_losses(self.model, batch, self.config.self_critical)
-        else:
-            losses = self.losses(batch)
+        losses = self.losses(batch)
         weights = {"proposals": self.config.optimizer.proposal_weight}
         total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
         self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
@@ -97,23 +93,8 @@ class DenseModule(LightningModule):
             self._record({f"val/{k}": v for k, v in scores.items() if isinstance(v, float)})
 
     def configure_optimizers(self) -> Any:
-        settings, captioner = self.config.optimizer, self.model.captioner
-        slow, share = captioner.slow_weights() if captioner is not None else ([], 1.0)
-        weights = [w for w in self.model.parameters() if all(w is not each for each in slow)]
-        groups: list[dict[str, Any]] = [
-            {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},
-            {"params": [w for w in weights if w.ndim <= 1]},
-            {"params": slow, "lr": share * settings.lr},
-        ]
-        optimizer = torch.optim.AdamW(
-            groups,
-            lr=settings.lr,
-            weight_decay=0.0,
-            betas=(0.9, 0.98),
-            fused=self.device.type in ("cpu", "cuda"),
-        )
-        # Or Lightning refuses to clip a fused optimizer's gradients in mixed precision.
-        optimizer._step_supports_amp_scaling = False
+        settings = self.config.optimizer
+        optimizer = make_optimizer(self.model, settings)
         steps = max(1, self.trainer.estimated_stepping_batches)
         if math.isinf(steps):
             raise InputError("the learning rate falls to 0 at the end: set trainer.max_epochs")
@@ -126,13 +107,6 @@ class DenseModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[KEY] = self.predictor.checkpoint.contents()
-
-    @property
-    def _is_self_critical(self) -> bool:
-        """The last `self_critical.epochs` are, for a captioner that samples its words."""
-        left = (self.trainer.max_epochs or 0) - self.current_epoch
-        samples = isinstance(self.model.captioner, SequenceCaptioner)
-        return samples and 0 < left <= self.config.self_critical.epochs
 
     def _restart_log(self) -> None:
         self._totals, self._steps, self._since = 0.0, 0, time.perf_counter()

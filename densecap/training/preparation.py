@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
+import torch
 
 from densecap.config.schema import Config
 from densecap.data.batches import Batches, Examples
 from densecap.data.fusion import Fusion, align
 from densecap.data.rows import Rows, StoredRows
+from densecap.data.store import FeatureSpec
 from densecap.data.streams import Streams
 from densecap.data.timeline import Clip, whole_clips
 from densecap.data.tokenizer import UNKNOWN, Tokenizer
@@ -17,6 +19,7 @@ from densecap.errors import require
 from densecap.events import Annotations, Event
 from densecap.inference.checkpoint import Checkpoint
 from densecap.models import DenseModel, Sizes
+from densecap.models.caption_bank import CaptionBank
 from densecap.models.registry import PARTS, build
 from densecap.training.splits import Splits, captions_clips
 from densecap.training.transfer import extend_vocabulary
@@ -41,7 +44,7 @@ def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[C
     if start:
         tokenizer = extend_vocabulary(start.tokenizer, tokenizer)
     examples = Examples.of(clips, tokenizer)
-    fusion, rows = _features(config, splits.streams, clips, examples, start)
+    fusion, rows, bank = _features(config, splits.streams, clips, examples, start)
 
     sizes = Sizes(
         rows=data.rows,
@@ -63,7 +66,7 @@ def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[C
     _describe(examples, model)
 
     window = float(np.quantile(examples.duration, 0.99))
-    checkpoint = Checkpoint(model, tokenizer, fusion, config.decoding, window, asdict(config))
+    checkpoint = Checkpoint(model, tokenizer, fusion, config.decoding, window, asdict(config), bank)
     return checkpoint, Batches(examples, rows, data.crop if finds_events else 0, data.jitter)
 
 
@@ -86,22 +89,25 @@ def _features(
     clips: dict[Clip, Sequence[Event]],
     examples: Examples,
     start: Checkpoint | None,
-) -> tuple[Fusion, Rows]:
+) -> tuple[Fusion, Rows, CaptionBank | None]:
     rows = config.data.rows
     if config.features["name"] == "clip_text":
-        from densecap.training.text_only import text_features
+        from densecap.training.text_only import text_rows
 
-        return text_features(clips, examples, rows, config.features)
+        made_up = text_rows(clips, examples, rows, config.features)
+        spec = FeatureSpec(made_up.bank.embeddings.shape[1], config.features["extractor"])
+        unchanged = Fusion([spec], rows, torch.zeros(spec.width), torch.ones(spec.width))
+        return unchanged, made_up, made_up.bank
     assert streams is not None
     if start and (difference := start.fusion.difference(streams.specs)):
         log.warning(f"Fine-tuning on other features: {difference}")
-    elif start and start.fusion.projection is None:
+    elif start and start.bank is None:
         fusion = Fusion(streams.specs, rows, start.fusion.mean, start.fusion.scale)
-        return fusion, StoredRows(streams, fusion, list(clips))
+        return fusion, StoredRows(streams, fusion, list(clips)), None
     sample = list(clips)[:: max(1, len(clips) // _CLIPS_FOR_STATISTICS)]
     samples = (align(streams.read(clip.video), clip, rows) for clip in sample)
     fusion = Fusion.fit(streams.specs, rows, samples)
-    return fusion, StoredRows(streams, fusion, list(clips))
+    return fusion, StoredRows(streams, fusion, list(clips)), None
 
 
 def _describe(examples: Examples, model: DenseModel) -> None:

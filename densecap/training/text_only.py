@@ -11,16 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
 from densecap.data.batches import Examples
-from densecap.data.fusion import CaptionProjection, Fusion
-from densecap.data.store import FeatureSpec
 from densecap.data.timeline import Clip
 from densecap.events import Event
 from densecap.extract.text import embed_sentences
+from densecap.models.caption_bank import CaptionBank
 from densecap.models.spans import row_weights
 
 _SIBLING = 0.7  # how strongly a frame also shows another event of its video
@@ -33,8 +31,7 @@ class TextRows:
     """Made-up rows for the training clips. Captions are numbered in the order of `examples`."""
 
     examples: Examples
-    projection: CaptionProjection
-    centred: Tensor  # (captions, width) embeddings, less their mean
+    bank: CaptionBank
     video: np.ndarray  # (captions,) the number of each one's video, ascending
     rows: int
     noise: float
@@ -48,7 +45,7 @@ class TextRows:
         real = np.pad(self.examples.lengths[clips] > 0, ((0, 0), (1, 0)), constant_values=True)
         caption = np.pad(self.caption[clips], ((0, 0), (1, 0)), "edge")[real]
         is_event = torch.from_numpy(np.nonzero(real)[1] > 0)
-        looks = torch.zeros(*real.shape, self.centred.shape[1])
+        looks = torch.zeros(*real.shape, self.bank.embeddings.shape[1])
         looks[torch.from_numpy(real)] = self._blur(caption, is_event, rng)
 
         # Where events overlap, the shorter one says more about a row.
@@ -59,45 +56,28 @@ class TextRows:
 
     def _blur(self, caption: np.ndarray, is_event: Tensor, rng: np.random.Generator) -> Tensor:
         """What a frame of each caption might project to, were its video not among the captions."""
-        video = self.video[caption]
+        video, embeddings = self.video[caption], self.bank.embeddings
         first, end = (np.searchsorted(self.video, video, side) for side in ("left", "right"))
         strangers = rng.integers(len(self.video), size=(len(caption), _STRANGERS))
         frames = (
-            self.centred[caption] * is_event[:, None]
-            + _SIBLING * self.centred[rng.integers(first, end)]
-            + self.noise * self.centred[strangers].sum(1) / _STRANGERS**0.5
+            embeddings[caption] * is_event[:, None]
+            + _SIBLING * embeddings[rng.integers(first, end)]
+            + self.noise * embeddings[strangers].sum(1) / _STRANGERS**0.5
         )
-        return self.projection(frames, hidden=torch.from_numpy(video[:, None] == self.video))
+        return self.bank.blur(frames, hidden=torch.from_numpy(video[:, None] == self.video))
 
 
-def text_features(
+def text_rows(
     clips: dict[Clip, Sequence[Event]], examples: Examples, rows: int, settings: Mapping[str, Any]
-) -> tuple[Fusion, TextRows]:
-    """How real frames will be read, and the rows to train on in their place."""
-    sentences = [event.sentence for events in clips.values() for event in events]
+) -> TextRows:
+    """The rows to train on, with the bank through which real frames will be read."""
+    sentences = [f"{settings['prompt']} {e.sentence}" for events in clips.values() for e in events]
     names = np.array([clip.video for clip, events in clips.items() for _ in events])
     video = np.concatenate([[0], np.cumsum(names[1:] != names[:-1])])
     embeddings = F.normalize(torch.from_numpy(embed_sentences(sentences, settings["extractor"])))
-    centred = embeddings - embeddings.mean(0)
-    captions = embeddings.mean(0) + _explained_by_words(centred, examples)
-    # Rounded as the checkpoint will hold them.
-    projection = CaptionProjection(captions.half().float(), settings["temperature"])
-    width = embeddings.shape[1]
-    specs = [FeatureSpec(width, settings["extractor"])]
-    fusion = Fusion(specs, rows, torch.zeros(width), torch.ones(width), projection)
-    return fusion, TextRows(examples, projection, centred, video, rows, settings["noise"])
-
-
-def _explained_by_words(centred: Tensor, examples: Examples) -> Tensor:
-    """Each embedding as a ridge regression on its caption's tf-idf words predicts it.
-
-    What is left out is peculiar to one sentence, and draws frames to it for no reason.
-    """
+    centred = (embeddings - embeddings.mean(0)).half().float()  # as the checkpoint will hold them
     lengths = examples.lengths[examples.lengths > 0]
-    places = np.repeat(np.arange(len(lengths)), lengths), examples.tokens
-    words = sparse.csr_array((np.ones(len(examples.tokens), np.float32), places))
-    words = words * np.log1p(len(lengths) / (words > 0).sum(0).clip(min=1)).astype(np.float32)
-    words = sparse.csr_array(words / np.sqrt(words.power(2).sum(1))[:, None])
-    gram = torch.from_numpy((words.T @ words).toarray()) + torch.eye(words.shape[1])
-    meanings = torch.linalg.solve(gram, torch.from_numpy(words.T @ centred.numpy()))
-    return torch.from_numpy(words @ meanings.numpy())
+    tokens = np.zeros((len(lengths), lengths.max()), np.int32)
+    tokens[np.arange(lengths.max()) < lengths[:, None]] = examples.tokens
+    bank = CaptionBank(centred, torch.from_numpy(tokens), settings["temperature"])
+    return TextRows(examples, bank, video, rows, settings["noise"])

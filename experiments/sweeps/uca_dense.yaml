@@ -11,10 +11,10 @@ metric:
 parameters:
   optimizer.lr:
     distribution: log_uniform_values
-    min: 0.0005
-    max: 0.005
+    min: 0.001
+    max: 0.006
   optimizer.weight_decay:
-    values: [0.01, 0.1, 0.3]
+    values: [0.1, 0.3, 0.6]
   model.width:
     values: [96, 128, 192]
   model.dropout:

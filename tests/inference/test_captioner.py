@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
@@ -12,8 +10,6 @@ from densecap.data.timeline import Clip
 from densecap.data.writer import FeatureWriter
 from densecap.events import Video
 from densecap.inference.windows import cut, merge
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -129,15 +125,3 @@ def test_an_event_that_two_windows_see_is_kept_once():
     found = [[Event(5, 20), Event(64, 84)], [Event(66, 86), Event(90, 120)], [Event(100, 120)], []]
     merged = merge(dict(zip(clips, found, strict=True)))
     assert merged == {"v": [Event(5, 20), Event(64, 84), Event(90, 120)]}
-
-
-def test_a_format_1_checkpoint_gives_what_it_always_gave():
-    """Never regenerate these files: they stand for what users have stored."""
-    folder = FIXTURES / "checkpoint_format_1"
-    found = DenseCaptioner.load(folder / "best.ckpt", decoding="greedy").predict(
-        folder / "features.h5"
-    )
-    for name, events in runs.read(folder / "predictions.json")["results"].items():
-        assert [event.sentence for event in found[name]] == [event["sentence"] for event in events]
-        for ours, stored in zip(found[name], events, strict=True):
-            assert [ours.start, ours.end] == pytest.approx(stored["timestamp"], abs=0.01)

@@ -17,13 +17,13 @@ from densecap import DenseCaptioner, InputError
 from densecap.analysis.runs import read_run
 from densecap.models.registry import PARTS
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "checkpoint_format_1"
-BEST = FIXTURE / "best.ckpt"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "run_format_1"
+BEST = FIXTURE / "run" / "checkpoints" / "best.ckpt"
 
 
-def changed(folder, changes):
+def changed(folder, changes, original=BEST):
     """A copy of the checkpoint. Each change is a path of keys and a function of the old value."""
-    stored = torch.load(BEST)
+    stored = torch.load(original)
     for keys, change in changes.items():
         *outer, last = keys.split(".") if isinstance(keys, str) else keys
         inner = reduce(lambda value, key: value[key], outer, stored["densecap"])
@@ -115,6 +115,19 @@ def doubling(_):
 def test_absurd_or_mismatched_contents_are_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=rf"other\.ckpt.*{message}"):
         DenseCaptioner.load(changed(tmp_path, changes))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"bank.tokens": lambda old: old + 999},
+        {"bank.tokens": lambda old: old[1:]},
+        {"bank.temperature": 0.0},
+    ],
+)
+def test_training_captions_that_do_not_fit_are_refused(tmp_path, changes):
+    with pytest.raises(InputError, match="training captions do not fit"):
+        DenseCaptioner.load(changed(tmp_path, changes, FIXTURE / "text_only.ckpt"))
 
 
 @pytest.mark.parametrize(

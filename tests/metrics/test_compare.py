@@ -38,6 +38,7 @@ def test_pairing_finds_a_gain_far_smaller_than_the_intervals():
     a, b = (s.estimates["soda_c"] for s in compare({"a": [base], "b": [worse]}, TRUTH).systems)
     assert a.low < b.value < a.value
     assert b.p_value < 0.01
+    assert b.difference_interval[0] * b.difference_interval[1] > 0
 
 
 def test_one_lucky_seed_or_two_videos_prove_nothing():

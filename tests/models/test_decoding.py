@@ -7,12 +7,13 @@ import torch
 
 from densecap.data.batch import Spans
 from densecap.data.tokenizer import END, PAD, START, UNKNOWN
-from densecap.models.decoding.agreement import shared_grams
-from densecap.models.decoding.consensus import Consensus, most_agreed
+from densecap.models.decoding.agreement import Grams, agreement, shared
+from densecap.models.decoding.consensus import Consensus, Jury
 from densecap.models.decoding.search import Beam, Greedy, forbid
 from densecap.models.layers import Dropout
 
 ONE_SPAN = Spans(torch.zeros(1, dtype=torch.long), torch.tensor([[0.0, 1.0]]))
+RARITY = tiny.EXAMPLES.rarity(tiny.TOKENIZER)
 
 
 def chain(table, max_tokens):
@@ -21,7 +22,7 @@ def chain(table, max_tokens):
     return SimpleNamespace(
         start=lambda *_: state,
         sizes=SimpleNamespace(max_tokens=max_tokens),
-        rarity=torch.ones(len(table)),
+        rarity=torch.arange(len(table)).sign().float(),
     )
 
 
@@ -53,17 +54,59 @@ def test_no_special_token_empty_sentence_or_loop(decoding):
 
 def test_shared_grams_are_clipped():
     keys = torch.tensor([[[7, 7, 7, 8], [7, 7, 9, 0]]])
-    assert shared_grams(keys, (keys > 0).float()).tolist() == [[[4, 2], [2, 3]]]
+    grams = Grams.of(keys, keys.float())
+    number, weight = shared(grams, grams)
+    assert number.tolist() == [[[4, 2], [2, 3]]]
+    assert weight.tolist() == [[[29, 14], [14, 23]]]
 
 
-def test_consensus_picks_the_central_sentence_that_ends():
-    sentences = ["a dog runs", "a man rides a horse", "a man rides a dog", "a child rides a horse"]
-    tokens = [torch.tensor(tiny.TOKENIZER.encode(sentence)) for sentence in sentences]
-    table = torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True)[None]
-    rarity = tiny.EXAMPLES.rarity(tiny.TOKENIZER)
-    assert torch.equal(most_agreed(table, rarity), table[:, 1])
+def sentences(*texts):
+    tokens = [torch.tensor(tiny.TOKENIZER.encode(text)) for text in texts]
+    return torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True)[None]
+
+
+def test_agreement_wants_the_words_in_order_and_no_others():
+    scores = agreement(
+        sentences(
+            "a man rides a horse.",
+            "a man rides a horse",
+            "a man rides a horse in a very hot pan",
+            "horse a rides man a",
+            "the dog runs",
+        ),
+        sentences("a man rides a horse"),
+        RARITY,
+    )[0, :, 0].tolist()
+    assert scores[0] == scores[1] > scores[2] > scores[4]
+    assert scores[1] > scores[3] > scores[4]
+
+
+def test_a_jury_supports_the_central_sentence_that_ends():
+    table = sentences(
+        "a dog runs", "a man rides a horse", "a man rides a dog", "a child rides a horse"
+    )
+    jury = Jury(table.clone(), torch.full((1, 4), 0.25))
+    assert jury.support(table, RARITY).argmax() == 1
+    assert (
+        jury._replace(votes=torch.tensor([[0.7, 0.1, 0.1, 0.1]])).support(table, RARITY).argmax()
+        == 0
+    )
     table[0, 1, -1] = tiny.TOKENIZER.ids[" in"]
-    assert END in most_agreed(table, rarity)
+    assert jury.support(table, RARITY).argmin() == 1
+
+
+@pytest.mark.parametrize(
+    ("second_choice", "penalty", "expected"),
+    [(0.49, 0.1, [4, 5, 4]), (0.49, 0, [4, 4, 4]), (0.2, 0.1, [4, 4, 4])],
+)
+def test_a_video_repeats_a_sentence_only_if_it_is_clearly_best(second_choice, penalty, expected):
+    table = torch.full((7, 7), -50.0)
+    table[START, 4], table[START, 5], table[4:, END] = 0, 0, 0
+    votes = torch.tensor([[1 - second_choice, second_choice]]).expand(3, 2)
+    jury = Jury(torch.tensor([[[4, END], [5, END]]]).expand(3, 2, 2), votes)
+    spans = Spans(torch.tensor([0, 0, 1]), ONE_SPAN.bounds.expand(3, 2))
+    found = Consensus(jury, repeat_penalty=penalty)(chain(table, 5), None, spans)
+    assert found[:, 0].tolist() == expected
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

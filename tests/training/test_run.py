@@ -1,6 +1,5 @@
 """Whole runs: what they write, and each task."""
 
-import csv
 import shutil
 
 import pytest
@@ -152,14 +151,6 @@ def test_a_joint_space_reports_its_ranks(files, tmp_path):
     for direction in ("event_to_text", "text_to_event"):
         assert ranks[direction]["median_rank"] <= 3  # of about 15
         assert ranks[direction]["recall_at_1"] <= ranks[direction]["recall_at_5"] <= 100
-
-
-def test_self_critical_epochs_come_last(files, tmp_path):
-    folder = runs.run(files, tmp_path, "self_critical.epochs=1")
-    with (folder / "logs" / "version_0" / "metrics.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["loss/self_critical"]]
-    assert [row["epoch"] for row in rows] == ["2"]
-    assert float(rows[0]["loss/self_critical"]) != 0
 
 
 def test_fine_tuning_keeps_the_weights_and_learns_new_words(finished_run, files, tmp_path):

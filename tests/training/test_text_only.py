@@ -1,6 +1,7 @@
 """Training from captions alone, with a stand-in for CLIP's text tower."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from densecap.data.store import FeatureSpec, Track
 from densecap.data.writer import FeatureWriter
 from densecap.training import text_only
 
-WIDTH = 64
+WIDTH, PROMPT = 64, "a video frame showing "
 SENTENCES = ["A dog fetches a ball.", "Someone slices bread.", "Two boats sail past."]
 
 
@@ -29,7 +30,9 @@ def frames(*sentences):
 def embedded(monkeypatch):
     seen = []
 
-    def embed(sentences, extractor):
+    def embed(prompted, extractor):
+        assert all(text.startswith(PROMPT) for text in prompted)
+        sentences = [text.removeprefix(PROMPT) for text in prompted]
         seen.extend(sentences)
         return np.stack([vector(sentence) + vector("text") for sentence in sentences])
 
@@ -58,6 +61,12 @@ def test_a_model_trained_on_text_captions_frames(embedded, tmp_path):
         assert [event.sentence for event in captioner.caption_tracks([frames(sentence)])] == [
             sentence
         ]
+
+    # The training captions judge the candidates: with their texts moved on by one, they mislead.
+    bank = captioner.checkpoint.bank
+    captioner.checkpoint.bank = replace(bank, tokens=bank.tokens.roll(-1, 0))
+    captioner.checkpoint.decoding |= {"temperature": 2, "samples": 512}
+    assert captioner.caption_tracks([frames(SENTENCES[0])])[0].sentence != SENTENCES[0]
 
 
 @pytest.mark.parametrize("extractor", ["clip_b32", "clip_b16"])

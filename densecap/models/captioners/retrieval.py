@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from densecap.data.batch import Batch, Captions, Spans
 from densecap.data.tokenizer import PAD, UNKNOWN, Tokenizer
-from densecap.models.decoding.consensus import most_agreed
+from densecap.models.contrastive import contrastive_loss
+from densecap.models.decoding.consensus import Jury
 from densecap.models.parts import Captioner, Decoding, Encoded, Sizes
 from densecap.models.registry import register
 from densecap.models.spans import pool
@@ -47,8 +48,9 @@ class Retriever(Captioner):
         # A caption with a word outside the vocabulary would come out with a hole in it.
         likeness = self.likeness(video, spans) - 4 * (self.captions == UNKNOWN).any(1)
         cosines, nearest = likeness.topk(self.neighbours)
-        votes = (cosines * 10).softmax(-1)
-        return most_agreed(self.captions[nearest].long(), self.rarity, votes)
+        jury = Jury(self.captions[nearest].long(), (cosines * 10).softmax(-1))
+        best = jury.support(jury.sentences, self.rarity).argmax(1)
+        return jury.sentences[torch.arange(len(best), device=best.device), best]
 
 
 @register("captioner", "neighbours")
@@ -93,8 +95,5 @@ class JointSpace(Retriever):
 
     def loss(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
         tokens = captions.table()
-        real = tokens[:, 0] != PAD
-        logits = self.embed_events(video, spans) @ self.embed_captions(tokens).T / self.temperature
-        logits = logits.float().masked_fill(~(real & real[:, None]), -1e4)
-        both_ways = logits.log_softmax(0).diagonal() + logits.log_softmax(1).diagonal()
-        return -(both_ways * real).sum() / (2 * real.sum())
+        keys = self.embed_events(video, spans), self.embed_captions(tokens)
+        return contrastive_loss(*keys, tokens[:, 0] != PAD, self.temperature)

@@ -8,11 +8,14 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from densecap.data.batch import Captions, Layout, Spans
+from densecap.data.tokenizer import PAD
+from densecap.models.contrastive import contrastive_loss
 from densecap.models.layers import (
     Dropout,
     attend,
     checked_heads,
     dropped_linear,
+    fading,
     feed_forward,
     keys_and_values,
     normed_linear,
@@ -54,13 +57,22 @@ class DecoderLayer(nn.Module):
 
 @register("captioner", "transformer")
 class TransformerCaptioner(SequenceCaptioner):
-    """Every token is given the pooled event. Input and output embeddings are tied."""
+    """Every token is given the pooled event. Input and output embeddings are tied.
+
+    `contrastive` weighs a second loss, in which each event picks its own caption out of the batch.
+    """
 
     slopes: Tensor
     capturable = True
 
     def __init__(
-        self, sizes: Sizes, *, layers: int = 2, heads: int = 4, expansion: int = 2
+        self,
+        sizes: Sizes,
+        *,
+        layers: int = 2,
+        heads: int = 4,
+        expansion: int = 2,
+        contrastive: float = 0.15,
     ) -> None:
         super().__init__(sizes)
         width = sizes.width
@@ -74,13 +86,27 @@ class TransformerCaptioner(SequenceCaptioner):
             DecoderLayer(width, heads, expansion, sizes.dropout) for _ in range(layers)
         )
         self.norm = nn.LayerNorm(width)
+        self.contrastive = contrastive
+        if contrastive:
+            self.event_key, self.caption_key = nn.Linear(width, width), nn.Linear(width, width)
         # From a head that keeps to the event to one that sees the whole video.
         self.register_buffer("slopes", torch.logspace(2, 0, heads) / sizes.rows, persistent=False)
+
+    def loss(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
+        loss = super().loss(video, spans, captions)
+        if not self.contrastive:
+            return loss
+        tokens = captions.table()
+        rarity = self.rarity[tokens][:, None]
+        gist = (rarity / (rarity.sum(-1, keepdim=True) + 1) @ self.embed(tokens))[:, 0]
+        keys = self.event_key(self.describe(video, spans)), self.caption_key(gist)
+        return loss + self.contrastive * contrastive_loss(*keys, tokens[:, 0] != PAD, 0.1)
 
     def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
         by_event, lanes = captions.by_event, captions.by_lane
         event = lanes.spread(by_event.group)
-        earlier_words = (event[:, None, :, None] == event[:, None, None]).tril()
+        same_event = event[:, None, :, None] == event[:, None, None]
+        earlier_words = torch.where(same_event.tril(), 0.0, -torch.inf)
 
         def look_back(projected: Tensor) -> Tensor:
             return lanes.pack(self_attend(lanes.spread(projected), self.heads, earlier_words))
@@ -112,9 +138,7 @@ class TransformerCaptioner(SequenceCaptioner):
 
     def bias(self, bounds: Tensor) -> Tensor:
         """(B, heads, n, R) attention bias for (B, n, 2) spans: 0 inside, falling off outside."""
-        distance = rows_outside(bounds, self.sizes.rows)[:, None]
-        # Bounded, because exponentials that underflow are slow on CPUs.
-        return (distance * -self.slopes[:, None, None]).clamp_(min=-20)
+        return fading(rows_outside(bounds, self.sizes.rows), self.slopes)
 
 
 class TransformerState:
@@ -134,20 +158,21 @@ class TransformerState:
         captioner = self.captioner
         x = captioner.embed(tokens) + captioner.positions[self.length] + self.events
         self.length += 1
-        for layer, memory, cache in zip(captioner.layers, self.memories, self.cache, strict=True):
+        caches = self.cache.unbind(1)
+        for layer, memory, cache in zip(captioner.layers, self.memories, caches, strict=True):
             x = layer(x, partial(self._look_back, cache), memory, self.by_video, self.bias)
         return captioner.words(captioner.norm(x))
 
     def select(self, index: Tensor) -> None:
         self.spans, self.events = self.spans.select(index), self.events[index]
-        written, self.cache = self.cache[:, :, : self.length], self._new_cache()
-        self.cache[:, :, : self.length] = written.index_select(3, index)
+        written, self.cache = self.cache[: self.length], self._new_cache()
+        torch.index_select(written, 3, index, out=self.cache[: self.length])
         self._arrange()
 
     def _new_cache(self) -> Tensor:
-        """(layers, 2, tokens, S, width). Tokens come first, so unused ones are never touched."""
+        """(tokens, layers, 2, S, width). Tokens come first, so unused ones are never touched."""
         tokens = self.captioner.sizes.max_tokens
-        return self.events.new_empty(len(self.memories), 2, tokens, *self.events.shape)
+        return self.events.new_empty(tokens, len(self.memories), 2, *self.events.shape)
 
     def _arrange(self) -> None:
         """Line the sequences up by video, and forget the videos that have none left."""
@@ -159,7 +184,7 @@ class TransformerState:
         self.bias = self.captioner.bias(self.by_video.spread(self.spans.bounds))
 
     def _look_back(self, cache: Tensor, projected: Tensor) -> Tensor:
-        query, cache[0, self.length - 1], cache[1, self.length - 1] = projected.chunk(3, -1)
-        written = cache[:, : self.length]
-        key, value = rearrange(written, "k t s (h d) -> k s h t d", h=self.captioner.heads)
+        query, cache[self.length - 1, 0], cache[self.length - 1, 1] = projected.chunk(3, -1)
+        written = cache[: self.length]
+        key, value = rearrange(written, "t k s (h d) -> k s h t d", h=self.captioner.heads)
         return attend(query[:, None], key, value)[:, 0]

@@ -1,63 +1,78 @@
-"""How well sentences agree with each other, computed on word ids on the device."""
+"""How well sentences agree with references, computed on word ids on the device."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-ORDERS = 4
+from densecap.data.tokenizer import PAD
+
+CIDER_SHARE = 1 / 3
 
 
-def shared_grams(keys: Tensor, weights: Tensor) -> Tensor:
-    """The weight of the n-grams that each two sentences have in common, with clipped counts.
+class Grams(NamedTuple):
+    """The words, or the pairs of words, of (E, S) sentences. Weights are 0 past their ends."""
 
-    `keys` (E, S, L) names the n-gram at each place and `weights` is 0 where there is none.
-    Returns (E, S, S), whose diagonal is each sentence's own weight.
+    names: Tensor  # (E, S, L)
+    weights: Tensor  # (E, S, L)
+
+    @classmethod
+    def of(cls, keys: Tensor, weights: Tensor) -> "Grams":
+        # The second "the" of a sentence gets a name of its own, which clips the counts.
+        seen_before = (keys[..., None] == keys[..., None, :]).tril_(-1).sum(-1, dtype=torch.uint8)
+        return cls(torch.where(weights > 0, keys * 256 + seen_before, -1), weights)
+
+
+def words_and_pairs(tokens: Tensor, rarity: Tensor) -> tuple[Grams, Grams]:
+    """Those of (E, S, L) tokens, without punctuation, weighted by squared rarity."""
+    is_word = rarity[tokens] > 0
+    tokens = tokens.gather(-1, (~is_word).byte().argsort(dim=-1, stable=True))
+    tokens = F.pad(tokens[..., : int(is_word.sum(-1).max())], (0, 2), value=PAD)
+    weights = rarity[tokens].square()
+    pairs = tokens[..., :-1] * len(rarity) + tokens[..., 1:]
+    pair_weights = (weights[..., :-1] + weights[..., 1:]) * (weights[..., 1:] > 0)
+    return Grams.of(tokens, weights), Grams.of(pairs, pair_weights)
+
+
+def shared(ours: Grams, theirs: Grams) -> tuple[Tensor, Tensor]:
+    """The number and the weight of the n-grams in both of two sentences: (E, ours, theirs)."""
+    known = ours.names.flatten(1).sort(1).values
+    # Each distinct name of ours has a column. Column 0 takes their other names, and stays unread.
+    numbers = (known.diff(prepend=known[:, :1]) != 0).cumsum(1) + 1
+    width = int(numbers.max()) + 1
+
+    def table(names: Tensor, values: Tensor) -> Tensor:
+        flat = names.flatten(1)
+        place = torch.searchsorted(known, flat).clamp_(max=known.shape[1] - 1)
+        columns = numbers.gather(1, place) * (known.gather(1, place) == flat)
+        return values.new_zeros(*names.shape[:2], width).scatter_(2, columns.view_as(names), values)
+
+    weights, present = table(*ours), table(theirs.names, torch.ones_like(theirs.weights)).mT
+    return weights.sign() @ present, weights @ present
+
+
+def agreement(
+    sentences: Tensor, references: Tensor, rarity: Tensor, cider_share: float = CIDER_SHARE
+) -> Tensor:
+    """Score each event's (E, S, L) sentences against its (E, R, M) references: (E, S, R).
+
+    The score mixes two views, neither of which needs a particular language. One is word overlap,
+    lowered by scattered matches, with each side in turn as the reference, as METEOR and SODA_c
+    have it. The other is the cosine of rarity-weighted words and pairs, lowered by unequal
+    lengths, as in CIDEr-D, and has the weight `cider_share`.
     """
-    events, sentences, length = keys.shape
-    # The second "the" of a sentence gets a name of its own, which clips the counts.
-    seen_before = (keys[..., None] == keys[..., None, :]).tril(-1).sum(-1)
-    names = torch.where(weights > 0, keys * length + seen_before, -1)
-    columns = number(names)
-    table = weights.new_zeros(events, sentences, int(columns.max()) + 1)
-    table.scatter_(2, columns, weights.sqrt())
-    return table @ table.mT
+    ours, theirs = words_and_pairs(sentences, rarity), words_and_pairs(references, rarity)
+    matches, cosines = [], []
+    for first, second in zip(ours, theirs, strict=True):
+        number, weight = shared(first, second)
+        sizes = first.weights.sum(-1)[:, :, None] * second.weights.sum(-1)[:, None]
+        matches.append(number)
+        cosines.append(weight * (sizes + 1e-8).rsqrt())
 
-
-def number(keys: Tensor) -> Tensor:
-    """Replace each event's (S, L) keys by small numbers that are equal where they were."""
-    ordered, order = keys.flatten(1).sort(1)
-    rank = (ordered.diff(prepend=ordered[:, :1]) != 0).cumsum(1)
-    return rank.scatter(1, order, rank.clone()).view_as(keys)
-
-
-def agreement(tokens: Tensor, rarity: Tensor) -> Tensor:
-    """Score each of an event's (E, S, L) sentences against each other one: (E, S, S).
-
-    The score adds two views, neither of which needs a particular language: recall-weighted word
-    overlap that is lowered by scattered matches, as in METEOR, and the cosine of rarity-weighted
-    n-grams that is lowered by unequal lengths, as in CIDEr-D.
-    """
-    words_first = (rarity[tokens] == 0).byte().argsort(dim=-1, stable=True)
-    tokens = tokens.gather(-1, words_first)
-    lengths = (rarity[tokens] > 0).sum(-1)
-    tokens = tokens[..., : max(int(lengths.max()), ORDERS)]
-    weights = rarity[tokens]
-
-    keys, gram_weights, present = tokens, weights, weights > 0
-    cosines, matches = [], []
-    for order in range(1, ORDERS + 1):
-        if order > 1:
-            keys = number(keys[..., :-1] * len(rarity) + tokens[..., order - 1 :])
-            gram_weights = gram_weights[..., :-1] + weights[..., order - 1 :]
-            present = weights[..., order - 1 :] > 0
-        shared = shared_grams(keys, gram_weights * present)
-        own = shared.diagonal(dim1=1, dim2=2)
-        cosines.append(shared / (own[:, :, None] * own[:, None] + 1e-8).sqrt())
-        if order == 1:
-            overlap = shared / (0.15 * own[:, :, None] + 0.85 * own[:, None] + 1e-8)
-        if order <= 2:
-            matches.append(shared_grams(keys, present.float()))
-
-    scattered = ((matches[0] - matches[1]) / (matches[0] + 1e-8)).clamp(min=0)
-    length_gap = lengths[:, :, None] - lengths[:, None]
-    cosine = torch.stack(cosines).mean(0) * torch.exp(-(length_gap**2) / 72)
-    return 0.5 * overlap * (1 - 0.6 * scattered**0.2) + cosine
+    written, wanted = ours[0].weights.sign().sum(-1), theirs[0].weights.sign().sum(-1)
+    written, wanted = written[:, :, None] + 1e-8, wanted[:, None] + 1e-8
+    overlap = matches[0] * (1 / written.lerp(wanted, 0.85) + 1 / wanted.lerp(written, 0.85)) / 2
+    scattered = (1 - matches[1] / (matches[0] + 1e-8)).clamp(min=0)
+    cosine = (cosines[0] + cosines[1]) / 2 * torch.exp(-(written - wanted).square() / 72)
+    return torch.lerp(overlap * (1 - 0.6 * scattered**0.2), cosine, cider_share)

@@ -45,7 +45,7 @@ def write(
         finished = int(ended.sum())
         if finished == len(live):
             break
-        if 4 * finished >= len(live):  # dropping sequences copies the cache, so do it seldom
+        if 6 * finished >= len(live):  # dropping sequences copies the cache, so do it seldom
             rest = torch.where(~ended)[0]
             state.select(rest)
             live, tokens, ended = live[rest], tokens[rest], ended[rest]

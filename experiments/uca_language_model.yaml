@@ -1,0 +1,9 @@
+# DistilGPT2, fine-tuned as the captioner. It needs the language-model extra.
+defaults:
+  - uca_dense
+  - override /captioner: language_model
+decoding:
+  samples: 8
+  voters: 8
+trainer:
+  max_epochs: 4

@@ -2,8 +2,6 @@
 defaults:
   - uca_dense
   - override /captioner: language_model
-decoding:
-  samples: 8
-  voters: 8
+  - override /decoding: greedy
 trainer:
   max_epochs: 4

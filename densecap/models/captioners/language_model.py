@@ -16,6 +16,7 @@ from densecap.models.registry import register
 from densecap.models.spans import BUMPS, pool, seconds_code
 
 _MOST_LAYERS = 512
+_GROUPS = 5
 
 
 @register("captioner", "language_model")
@@ -78,10 +79,16 @@ class LanguageModelCaptioner(SequenceCaptioner):
         )
 
     def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
-        # Padding follows the words, so causal attention needs no mask for it.
-        tokens = captions.by_event.spread(captions.inputs)
-        output = self.read(tokens, self.describe(video, spans), use_cache=False)
-        return captions.by_event.pack(output.logits)
+        tokens, events = captions.by_event.spread(captions.inputs), self.describe(video, spans)
+        lengths, order = (tokens != PAD).sum(1).sort()
+        # Captions of like lengths are read together. Padding follows the words, so causal
+        # attention needs no mask for it.
+        parts = []
+        for group, sizes in zip(order.chunk(_GROUPS), lengths.chunk(_GROUPS), strict=True):
+            longest = max(1, int(sizes[-1]))
+            logits = self.read(tokens[group, :longest], events[group], use_cache=False).logits
+            parts.append(nn.functional.pad(logits, (0, 0, 0, tokens.shape[1] - longest)))
+        return captions.by_event.pack(torch.cat(parts).index_select(0, order.argsort()))
 
     def start(self, video: Encoded, spans: Spans) -> "LanguageModelState":
         return LanguageModelState(self, self.describe(video, spans))
@@ -104,10 +111,8 @@ class LanguageModelState:
         self.cache: Any = None
 
     def step(self, tokens: Tensor) -> Tensor:
-        output = self.captioner.read(
-            tokens[:, None], self.events, past_key_values=self.cache, use_cache=True
-        )
-        self.cache = output.past_key_values
+        output = self.captioner.read(tokens[:, None], self.events, cache=self.cache, use_cache=True)
+        self.cache = output.cache
         return output.logits[:, 0]
 
     def select(self, index: Tensor) -> None:

@@ -112,7 +112,7 @@ class Checkpoint:
             shapes.add(bank.embeddings.shape[1:])
             require(
                 bank.tokens.shape == (len(bank.embeddings), sizes.max_tokens)
-                and 0 <= bank.tokens.min() <= bank.tokens.max() < len(words)
+                and 0 <= int(bank.tokens.min()) <= int(bank.tokens.max()) < len(words)
                 and bank.temperature > 0,
                 "its training captions do not fit their embeddings or its vocabulary",
             )

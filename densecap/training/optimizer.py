@@ -64,17 +64,15 @@ class Muon(torch.optim.AdamW):
 def make_optimizer(model: DenseModel, settings: schema.Optimizer) -> torch.optim.Optimizer:
     slow, share = model.captioner.slow_weights() if model.captioner is not None else ([], 1.0)
     hidden = _hidden_matrices(model) if settings.name == "muon" else set()
-    pretrained, by_shape, tables, vectors = set(slow), defaultdict(list), [], []
-    for weight in model.parameters():
-        if weight in pretrained:
-            continue
-        if weight in hidden:
-            by_shape[weight.shape].append(weight)
-        else:
-            (tables if weight.ndim > 1 else vectors).append(weight)
+    pretrained = set(slow)
+    fresh = [weight for weight in model.parameters() if weight not in pretrained]
+    others = [weight for weight in fresh if weight not in hidden]
+    by_shape = defaultdict(list)
+    for weight in filter(hidden.__contains__, fresh):
+        by_shape[weight.shape].append(weight)
     groups: list[dict[str, Any]] = [
-        {"params": tables},
-        {"params": vectors, "weight_decay": 0.0},
+        {"params": [weight for weight in others if weight.ndim > 1]},
+        {"params": [weight for weight in others if weight.ndim <= 1], "weight_decay": 0.0},
         {"params": slow, "weight_decay": 0.0, "lr": share * settings.lr},
         *({"params": weights, "muon": True} for weights in by_shape.values()),
     ]

@@ -44,7 +44,7 @@ def made(tmp_path_factory):
     words = [folder / "videos", "--model", TINY, "--weights", weights, "--output", features]
     assert main(["features", "extract", *map(str, words)]) == 0
     files = (runs.write(folder / "train.json", videos), "null", features)
-    settings = "trainer.max_epochs=50", "optimizer.lr=0.01", "model.dropout=0", "data.rows=12"
+    settings = "trainer.max_epochs=120", "optimizer.lr=0.01", "model.dropout=0", "data.rows=12"
     best = runs.run(files, folder / "run", *settings) / "checkpoints" / "best.ckpt"
     return SimpleNamespace(folder=folder, files=files, weights=weights, best=best)
 

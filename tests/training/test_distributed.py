@@ -28,7 +28,7 @@ def test_one_folder_and_each_video_scored_once(files, tmp_path, nodes):
         "trainer.strategy=ddp",
     ]
     arguments = runs.arguments(files, "null", *settings, "decoding=greedy")
-    arguments.remove("decoding.samples=4")
+    arguments = [each for each in arguments if not each.startswith("decoding.")]
     environment = LOOPBACK | {"MASTER_PORT": free_port()}
     processes = [
         runs.command("train", *arguments, cwd=tmp_path, env=environment | {"NODE_RANK": str(node)})

@@ -49,7 +49,7 @@ def write_video(path: Path, seconds: int) -> Path:
     rng = np.random.default_rng(0)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=2, options={"preset": "ultrafast"})
-        stream.width, stream.height = 320, 240
+        stream.codec_context.width, stream.codec_context.height = 320, 240
         for _ in range(2 * seconds):
             pixels = rng.integers(256, size=(6, 8, 3), dtype=np.uint8).repeat(40, 0).repeat(40, 1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))

@@ -16,8 +16,8 @@ def write_video(path, frames, fps, *, times=None, rotation=0, codec="libx264", o
         options = {"crf": "12", "preset": "veryfast"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options=options)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "yuv420p"
         tick = 1 / rate if times is None else Fraction(1, 1000)
         stream.codec_context.time_base = tick
         if rotation:

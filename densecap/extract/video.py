@@ -51,14 +51,15 @@ class VideoFile:
         # FFmpeg takes a relative name with a colon for a protocol, and follows playlists.
         name, options = str(self.path.absolute()), {"protocol_whitelist": "file"}
         try:
-            with av.open(name, container_options=options, metadata_errors="replace") as container:
+            with av.open(name, container_options=options) as container:
                 videos = container.streams.video
                 stream = next(
                     (s for s in videos if Disposition.attached_pic not in s.disposition), None
                 )
                 if stream is None or stream.codec_context is None:
                     raise InputError(f"{self.path}: it has no picture that FFmpeg can decode")
-                stream.thread_type, stream.thread_count = "AUTO", threads
+                decoder = stream.codec_context
+                decoder.thread_type, decoder.thread_count = "AUTO", threads
                 yield container, stream
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from error
@@ -81,7 +82,7 @@ class VideoFile:
             if packet.pts is not None and packet.time_base:
                 stop = packet.pts + (packet.duration or 0)
                 file_end = max(file_end, stop * float(packet.time_base))
-            if packet.stream.index != stream.index or not packet.size:
+            if packet.stream_index != stream.index or not packet.size:
                 continue
             self._stamped &= packet.pts is not None
             stamp = packet.dts if kind == "avi" else packet.pts

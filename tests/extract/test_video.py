@@ -185,3 +185,14 @@ def test_name_with_a_colon_is_a_file_not_a_protocol(tmp_path, monkeypatch):
     write_video(tmp_path / "concat:take 1.mp4", numbered_frames(5), 5)
     monkeypatch.chdir(tmp_path)
     assert shown(VideoFile("concat:take 1.mp4"), [0.5]) == [2]
+
+
+def test_a_title_that_is_not_utf8_does_not_matter(tmp_path):
+    path = tmp_path / "old.mp4"
+    with av.open(str(path), "w") as container:
+        container.metadata["title"] = "cafXs"
+        stream = container.add_stream("mpeg4", rate=1, width=32, height=32)
+        container.mux(stream.encode(av.VideoFrame(32, 32, "yuv420p")) + stream.encode())
+    assert b"cafXs" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafXs", "cafés".encode("latin-1")))
+    assert len(list(VideoFile(path).frames(np.zeros(1)))) == 1

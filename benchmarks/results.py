@@ -2,97 +2,118 @@
 
     python benchmarks/results.py --root DATA --runs runs/results
 
-DATA has uca/. Finished runs are reused, and stopped ones resumed.
+DATA has uca/ and youcook2_clips/. Finished runs are reused, and stopped ones resumed. Each run
+has one thread, so that its scores do not depend on --jobs.
 """
 
 import argparse
 import json
+import os
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from measuring import densecap
+from systems import TABLES, System, Table
 
 from densecap.analysis.compare import Estimate, compare
 from densecap.files import write_text
 from densecap.metrics.display import LABELS
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
-BEGIN, END = "<!-- benchmarks/results.py writes from here -->", "<!-- to here -->"
-METRICS = ("meteor", "cider", "soda_c", "f1")
-
-# Each system's folder, title and settings. The default and its blind run take several seeds.
-MAIN = {
-    "default": ("Default", "experiment=uca_dense"),
-    "blind": ("Blind", "experiment=uca_dense blind=true"),
-}
-OTHERS = {
-    "windows": ("Sliding windows", "experiment=uca_windows"),
-    "queries": ("Event queries", "experiment=uca_queries"),
-    "lstm": ("LSTM with attention", "experiment=uca_lstm"),
-    "neighbours": ("Nearest neighbours", "experiment=uca_neighbours"),
-    "retrieval": ("Joint-space retrieval", "experiment=uca_retrieval"),
-    "svo": ("Subject, verb, object", "experiment=uca_svo"),
-}
-DECODINGS = {"greedy": "Default, greedy decoding", "beam": "Default, beam search"}
 
 
-def finished(folder: Path, settings: str, seed: int, root: Path) -> Path:
-    if (folder / "metrics.json").exists():
-        return folder
-    print(f"Training {folder}", flush=True)
-    if (folder / "config.yaml").exists():
-        densecap("train", f"resume={folder}")
-    else:
-        place = f"data.root={root}", f"output_dir={folder}"
-        densecap("train", *settings.split(), f"seed={seed}", *place)
-    return folder
+@dataclass(frozen=True)
+class Runs:
+    root: Path
+    folder: Path
+
+    def of(self, system: System) -> list[Path]:
+        return [self.folder / f"{system.name}_{seed}" for seed in range(system.seeds)]
+
+    def train(self, table: Table, system: System, seed: int) -> None:
+        run = self.of(system)[seed]
+        if (run / "metrics.json").exists():
+            return
+        print(f"Training {run}", flush=True)
+        if (run / "config.yaml").exists():
+            densecap("train", f"resume={run}")
+            return
+        own = dict(each.split("=") for each in system.settings.split())
+        settings = {"experiment": table.experiment, "seed": seed, "logger": "csv"} | own
+        settings |= {"data.root": self.root, "output_dir": run}
+        densecap("train", *(f"{key}={value}" for key, value in settings.items()))
+
+    def predictions(self, table: Table, system: System, run: Path) -> Path:
+        """A run's own, unless it decodes another way or had no features to validate on."""
+        output = run / f"predictions{system.decoding and '_'}{system.decoding}.json"
+        if not output.exists():
+            data = self.root / table.data
+            densecap(
+                *("predict", "--checkpoint", run / "checkpoints" / "best.ckpt", "--output", output),
+                *("--features", data / table.features, "--videos", data / "val.json"),
+                *system.decoding.split(),
+            )
+        return output
+
+    def time(self, system: System) -> str:
+        records = [json.loads((run / "metrics.json").read_bytes()) for run in self.of(system)]
+        seconds = statistics.mean(record["training_seconds"] for record in records)
+        return "" if system.decoding else f"{seconds:.0f} s"
 
 
-def decoded(run: Path, decoding: str, uca: Path) -> Path:
-    output = run / f"predictions_{decoding}.json"
-    if not output.exists():
-        densecap(
-            *("predict", "--checkpoint", run / "checkpoints" / "best.ckpt", "--output", output),
-            *("--features", uca / "i3d_pca256.h5", "--videos", uca / "val.json"),
-            f"decoding={decoding}",
-        )
-    return output
+def cell(estimate: Estimate, as_difference: bool) -> str:
+    if as_difference and estimate.difference_interval:
+        low, high = estimate.difference_interval
+        return f"{estimate.difference:+.2f} ({low:+.2f} to {high:+.2f})"
+    star = r" \*" if estimate.p_value is not None and estimate.p_value < 0.05 else ""
+    return f"{estimate.value:.2f} ({estimate.low:.2f} to {estimate.high:.2f}){star}"
 
 
-def cell(estimate: Estimate) -> str:
-    text = f"{estimate.value:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
-    return text + (r" \*" if estimate.p_value is not None and estimate.p_value < 0.05 else "")
+def markdown(table: Table, runs: Runs, pool: ThreadPoolExecutor) -> str:
+    waiting = {
+        system.title: [pool.submit(runs.predictions, table, system, run) for run in runs.of(system)]
+        for system in table.systems
+    }
+    files = {title: [job.result() for job in jobs] for title, jobs in waiting.items()}
+    compared = compare(files, runs.root / table.data / "val.json", table.protocol).systems
+    rows = [["System", "Seeds", *(LABELS[name] for name in table.metrics), "Training"]]
+    rows.append(["---"] * len(rows[0]))
+    for system, scores in zip(table.systems, compared, strict=True):
+        cells = [cell(scores.estimates[name], table.differences) for name in table.metrics]
+        rows.append([system.title, str(system.seeds), *cells, runs.time(system)])
+    if table.differences:  # the point of reference has its figures in another table
+        del rows[2]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def rewrite(name: str, text: str) -> None:
+    begin, end = f"<!-- benchmarks/results.py writes {name} from here -->", "<!-- to here -->"
+    before, rest = PAGE.read_text(encoding="utf-8").split(begin)
+    write_text(PAGE, f"{before}{begin}\n\n{text}\n\n{end}{rest.partition(end)[2]}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", type=Path, required=True)
     parser.add_argument("--runs", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--jobs", type=int, default=2, help="runs at a time")
     args = parser.parse_args()
-
-    runs = {}
-    for name, (title, settings) in (MAIN | OTHERS).items():
-        seeds = range(args.seeds if name in MAIN else 1)
-        runs[title] = [finished(args.runs / f"{name}_{n}", settings, n, args.root) for n in seeds]
-    systems = {title: [run / "predictions.json" for run in group] for title, group in runs.items()}
-    for decoding, title in DECODINGS.items():
-        systems[title] = [decoded(runs["Default"][0], decoding, args.root / "uca")]
-
-    rows = [["System", "Seeds", *(LABELS[name] for name in METRICS), "Training"]]
-    rows.append(["---"] * len(rows[0]))
-    for system in compare(systems, args.root / "uca" / "val.json").systems:
-        records = [
-            json.loads((run / "metrics.json").read_bytes()) for run in runs.get(system.name, [])
-        ]
-        seconds = [record["training_seconds"] for record in records]
-        time = f"{statistics.mean(seconds):.0f} s" if seconds else ""
-        cells = [cell(system.estimates[name]) for name in METRICS]
-        rows.append([system.name, str(system.runs), *cells, time])
-    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    before, _, rest = PAGE.read_text(encoding="utf-8").partition(BEGIN)
-    write_text(PAGE, f"{before}{BEGIN}\n\n{table}\n\n{END}{rest.partition(END)[2]}")
-    print(table)
+    os.environ["OMP_NUM_THREADS"] = "1"
+    runs = Runs(args.root, args.runs)
+    wanted = {
+        (system.name, seed): (TABLES[name], system, seed)
+        for name in args.tables
+        for system in TABLES[name].systems
+        for seed in range(0 if system.decoding else system.seeds)
+    }
+    with ThreadPoolExecutor(args.jobs) as pool:
+        list(pool.map(lambda job: runs.train(*job), wanted.values()))
+        for name in args.tables:
+            rewrite(name, text := markdown(TABLES[name], runs, pool))
+            print(text, flush=True)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from densecap.models.spans import row_weights
 _SIBLING = 0.7  # how strongly a frame also shows another event of its video
 _STRANGERS = 4  # how many captions of other videos make up a frame's mistakes
 _ROW_NOISE = 1.0
+_FLICKER = 0.4
 
 
 @dataclass
@@ -52,7 +53,10 @@ class TextRows:
         cover = row_weights(torch.from_numpy(self.examples.bounds[clips]), self.rows)
         cover = F.pad(cover.mT, (1, 0), value=1e-4) * torch.from_numpy(real)[:, None]
         rows = F.normalize(cover @ looks, dim=-1) * looks.shape[-1] ** 0.5
-        return rows + _ROW_NOISE * torch.from_numpy(rng.standard_normal(rows.shape, np.float32))
+        noise = _ROW_NOISE * torch.from_numpy(rng.standard_normal(rows.shape, np.float32))
+        if self.rows == 1:
+            return rows + noise
+        return _calmed(rows, rng) + _calmed(noise, rng) + _flicker(rows, rng)
 
     def _blur(self, caption: np.ndarray, is_event: Tensor, rng: np.random.Generator) -> Tensor:
         """What a frame of each caption might project to, were its video not among the captions."""
@@ -65,6 +69,20 @@ class TextRows:
             + self.noise * embeddings[strangers].sum(1) / _STRANGERS**0.5
         )
         return self.bank.blur(frames, hidden=torch.from_numpy(video[:, None] == self.video))
+
+
+def _calmed(rows: Tensor, rng: np.random.Generator) -> Tensor:
+    """Keep a random share of each clip's change over time. Real videos can be almost still."""
+    share = torch.from_numpy(rng.random((len(rows), 1, 1), np.float32))
+    return rows.mean(1, keepdim=True).lerp(rows, share.square())
+
+
+def _flicker(rows: Tensor, rng: np.random.Generator) -> Tensor:
+    """Passing likenesses to other clips, which real frames have and which mark no event."""
+    clips, length, _ = rows.shape
+    others = rows[torch.from_numpy(rng.integers(clips, size=(clips, length + 1))), 0]
+    size = _FLICKER * torch.from_numpy(rng.random((clips, 1, 1), np.float32))
+    return size * (others[:, 1:] + others[:, :-1]) / 2**0.5
 
 
 def text_rows(

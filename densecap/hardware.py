@@ -1,6 +1,7 @@
 """Getting the most out of the machine."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -20,3 +21,9 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 256 << 20)
         mallopt(_TRIM_THRESHOLD, 512 << 20)
+
+
+def bound_kernel_caches() -> None:
+    """A CPU's bf16 kernels are cached by shape, and ours vary, so the caches grow by a gigabyte."""
+    for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")

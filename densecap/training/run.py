@@ -22,7 +22,7 @@ from densecap.config.schema import Config
 from densecap.data.batches import Schedule
 from densecap.data.rows import StoredRows
 from densecap.errors import InputError
-from densecap.hardware import has_bf16, reuse_freed_memory
+from densecap.hardware import bound_kernel_caches, has_bf16, reuse_freed_memory
 from densecap.inference.captioner import given_events
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Predictor
@@ -50,6 +50,7 @@ def train(*overrides: str) -> Path | None:
     """
     began = time.perf_counter()
     reuse_freed_memory()
+    bound_kernel_caches()
     config, folder = _settings(overrides)
     saver = BestAndLast(Path())
     trainer = _trainer(config, saver)

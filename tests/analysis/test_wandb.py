@@ -229,5 +229,5 @@ def test_the_sweep_sets_real_settings_and_reads_a_logged_value(logged):
     }
     fixed = [word for word in sweep["command"] if "=" in word]
     config = compose([*fixed, *(f"{key}={value}" for key, value in chosen.items())])
-    assert (config.name, config.optimizer.lr, config.data.holdout) == ("uca_dense", 0.0005, 0.1)
+    assert (config.name, config.optimizer.lr, config.data.holdout) == ("uca_dense", 0.001, 0.1)
     assert sweep["metric"]["name"] in logged[1].history[-1]

@@ -48,6 +48,12 @@ def seconds_code(seconds: Tensor) -> Tensor:
     return (1 - (octave[..., None] - centres).abs() / 2).clamp(min=0)
 
 
+def timing_code(spans: Spans, duration: Tensor) -> Tensor:
+    """(E, BUMPS + 2): how long each span lasts in videos of (B,) seconds, and where it is."""
+    seconds = spans.bounds.diff()[:, 0] * duration[spans.video]
+    return torch.cat([seconds_code(seconds), spans.bounds], -1)
+
+
 def group_by(groups: Tensor, count: int) -> Layout:
     """The layout of items whose sorted group numbers are `groups`."""
     rank = torch.arange(len(groups), device=groups.device) - torch.searchsorted(groups, groups)

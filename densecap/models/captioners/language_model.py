@@ -13,7 +13,7 @@ from densecap.data.tokenizer import END, PAD, SPECIAL, START, Tokenizer
 from densecap.errors import InputError, require
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
 from densecap.models.registry import register
-from densecap.models.spans import BUMPS, pool, seconds_code
+from densecap.models.spans import BUMPS, pool, timing_code
 
 _MOST_LAYERS = 512
 _GROUPS = 5
@@ -95,9 +95,8 @@ class LanguageModelCaptioner(SequenceCaptioner):
 
     def describe(self, video: Encoded, spans: Spans) -> Tensor:
         """(E, hidden): what each event and its video show, where it is and how long it lasts."""
-        seconds = spans.bounds.diff()[:, 0] * video.duration[spans.video]
         whole = video.rows.mean(1).index_select(0, spans.video)
-        parts = [pool(video.rows, spans), whole, seconds_code(seconds), spans.bounds]
+        parts = [pool(video.rows, spans), whole, timing_code(spans, video.duration)]
         return self.event(torch.cat(parts, -1)) * self.strength
 
     def read(self, tokens: Tensor, events: Tensor, **cache: Any) -> Any:

@@ -23,7 +23,7 @@ from densecap.models.layers import (
 )
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
 from densecap.models.registry import register
-from densecap.models.spans import BUMPS, group_by, pool, rows_outside, seconds_code
+from densecap.models.spans import BUMPS, group_by, pool, rows_outside, timing_code
 
 Memory = tuple[Tensor, Tensor]  # keys and values, each (B, heads, R, head width)
 
@@ -132,8 +132,7 @@ class TransformerCaptioner(SequenceCaptioner):
 
     def describe(self, video: Encoded, spans: Spans) -> Tensor:
         """(E, width): what each event shows, where it is and how long it lasts."""
-        seconds = spans.bounds.diff()[:, 0] * video.duration[spans.video]
-        parts = [pool(video.rows, spans), seconds_code(seconds), spans.bounds]
+        parts = [pool(video.rows, spans), timing_code(spans, video.duration)]
         return self.event(torch.cat(parts, -1))
 
     def bias(self, bounds: Tensor) -> Tensor:

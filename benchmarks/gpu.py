@@ -15,8 +15,8 @@ import training
 from pytorch_lightning.utilities import move_data_to_device
 
 from densecap import DenseCaptioner
+from densecap.annotations.readers import read_annotations
 from densecap.config.compose import compose
-from densecap.data.annotations import read_annotations
 from densecap.data.batch import Batch
 from densecap.data.batches import Schedule
 from densecap.hardware import has_bf16

@@ -16,8 +16,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from densecap.data.importing.importer import import_features
-from densecap.data.store import FeatureStore
+from densecap.features.importing.importer import import_features
+from densecap.features.store import FeatureStore
 
 
 def bare_import(source: Path, output: Path) -> None:

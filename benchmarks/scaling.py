@@ -14,8 +14,8 @@ import numpy as np
 from measuring import Cost, densecap, write_video
 
 from densecap.cli import COMMANDS
-from densecap.data.store import FeatureSpec, Track
-from densecap.data.writer import write_features
+from densecap.features.store import FeatureSpec, Track
+from densecap.features.writer import write_features
 
 SPEC = FeatureSpec(512, "clip_b32", 1.0)
 

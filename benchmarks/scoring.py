@@ -36,7 +36,7 @@ def median(measure: Callable[[], Cost], repeats: int) -> Cost:
 
 def in_process(predictions: str, references: list[str]) -> None:
     """What training pays: a repeated evaluation, and METEOR rewards for unseen sentences."""
-    from densecap.data.predictions import read_predictions
+    from densecap.annotations.predictions import read_predictions
     from densecap.metrics.meteor import sentence_scores
     from densecap.metrics.scoring import Evaluator
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from measuring import densecap, timed
 
 from densecap import DenseCaptioner
-from densecap.data.annotations import read_annotations
+from densecap.annotations.readers import read_annotations
 
 
 def training_speed(run: Path) -> float:

@@ -1,6 +1,7 @@
 """The error that users are shown without a traceback."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -12,6 +13,15 @@ def require(holds: bool, rule: str) -> None:
     """Refuse a setting that breaks `rule`."""
     if not holds:
         raise InputError(rule)
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put the file or line in front of the message of any InputError raised in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def some(names: Collection[str], limit: int = 5) -> str:

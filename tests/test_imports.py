@@ -6,8 +6,9 @@ from pathlib import Path
 import densecap
 
 ORDER = [
-    *("errors", "events", "files", "hardware", "data", "extract", "metrics", "subtitles", "models"),
-    *("config", "inference", "analysis", "training", "cli"),
+    *("errors", "events", "files", "hardware", "registry", "download"),
+    *("annotations", "features", "datasets", "extract", "metrics", "subtitles", "data", "models"),
+    *("sources", "config", "inference", "analysis", "tracking", "training", "cli"),
 ]
 
 

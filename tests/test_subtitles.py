@@ -17,7 +17,7 @@ from generated_video import write_video
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.data.predictions import parse_predictions
+from densecap.annotations.predictions import parse_predictions
 from densecap.errors import InputError
 from densecap.events import Event
 from densecap.subtitles import FORMATS, render

@@ -12,7 +12,7 @@ from densecap.data.timeline import Clip
 from densecap.data.tokenizer import Tokenizer
 from densecap.events import Event
 from densecap.models import DenseModel, Sizes
-from densecap.models.registry import PARTS
+from densecap.registry import PARTS
 
 ROWS, FEATURES = 20, 12
 CLIPS = {

@@ -17,13 +17,13 @@ from torch.utils._pytree import tree_map
 from densecap.analysis.figures import Chart, colour, panels, styled
 from densecap.analysis.plots import shortened
 from densecap.data.packing import Shape, pack_captions
-from densecap.data.store import Track
 from densecap.data.timeline import Clip
 from densecap.data.tokenizer import split
 from densecap.errors import InputError
 from densecap.events import Event, Video
 from densecap.extract.pictures import upright
 from densecap.extract.video import VideoFile
+from densecap.features.store import Track
 from densecap.files import PathLike
 from densecap.inference import DenseCaptioner
 from densecap.inference.predictor import Predictor

@@ -134,7 +134,7 @@ class _Draws:
     @classmethod
     def of(
         cls, runs: list[Scores], metrics: list[str], resamples: int, seed: int, system: int
-    ) -> "_Draws":
+    ) -> _Draws:
         """All systems draw the same videos, which pairs them. Each draws its own seeds."""
         measures = [run.measures[metric] for metric in metrics for run in runs]
         shape = len(metrics), len(runs)
@@ -144,7 +144,7 @@ class _Draws:
         return cls(values, np.take_along_axis(samples, drawn[None], axis=1).mean(1))
 
     def estimate(
-        self, row: int, baseline: "_Draws | None", confidence: float, videos: int
+        self, row: int, baseline: _Draws | None, confidence: float, videos: int
     ) -> Estimate:
         values, samples = self.values[row], self.samples[row]
         spread = float(values.std(ddof=1)) if len(values) > 1 else None

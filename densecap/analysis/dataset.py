@@ -11,7 +11,7 @@ from densecap.analysis.figures import Chart, colour, panels, styled
 from densecap.analysis.matching import events_table
 from densecap.analysis.plots import events_chart
 from densecap.analysis.runs import read_run
-from densecap.data.annotations import read_annotations
+from densecap.annotations.readers import read_annotations
 from densecap.data.tokenizer import split
 from densecap.errors import require
 from densecap.files import PathLike

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from densecap.data.annotations import read_annotations, read_id_list
-from densecap.data.documents import read_settings
-from densecap.data.predictions import read_predictions
+from densecap.annotations.documents import read_settings
+from densecap.annotations.predictions import read_predictions
+from densecap.annotations.readers import read_annotations, read_id_list
 from densecap.errors import InputError, some
 from densecap.events import Annotations
 from densecap.files import PathLike

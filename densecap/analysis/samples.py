@@ -7,7 +7,7 @@ import pandas as pd
 from densecap.analysis.matching import match_events
 from densecap.analysis.plots import events_chart
 from densecap.analysis.tables import side_by_side
-from densecap.data.ids import match_ids
+from densecap.annotations.ids import match_ids
 from densecap.events import Annotations, Event, Predictions
 from densecap.metrics.inputs import Task
 

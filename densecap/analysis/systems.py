@@ -78,7 +78,7 @@ class Analysis:
         measures = self.scored.measures
         return dict(zip(measures, resample(list(measures.values())), strict=True))
 
-    def of_run(self, run: Run) -> "Analysis":
+    def of_run(self, run: Run) -> Analysis:
         """An analysis made in memory, under the names of the run and the files that it is of."""
         files = run.config["data"]["val"] or self.references.names
         return replace(
@@ -126,7 +126,7 @@ def analyse_together(
         return _unscored(names, sources, runs, find_protocol(protocol))
 
     evaluator = Evaluator(references, protocol, split=split)
-    submissions = list(map(evaluator.read, sources, names))
+    submissions = list(map(evaluator.read, sources, names, strict=True))
     analyses = []
     for name, submission, scores, run in zip(
         names, submissions, score_alike(evaluator, submissions, subset), runs, strict=True

@@ -5,8 +5,8 @@ import logging
 from collections import Counter
 from pathlib import Path
 
+from densecap.annotations.ids import without_extension
 from densecap.cli.model_options import add_model_options, load_model
-from densecap.data.ids import without_extension
 from densecap.errors import InputError
 from densecap.files import check_outputs, write_text
 from densecap.subtitles import FORMATS, json_results, render

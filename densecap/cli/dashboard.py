@@ -13,6 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from densecap.analysis.dashboard import save_dashboard
+    from densecap.tracking.dashboard import save_dashboard
 
     print(save_dashboard(args.project, args.entity, args.name))

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from densecap.cli import extract
-from densecap.data.importing.presets import PRESETS
 from densecap.errors import some
+from densecap.features.importing.presets import PRESETS
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int | None:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from densecap.data.importing.importer import import_features
+    from densecap.features.importing.importer import import_features
 
     imported = import_features(args.sources, args.output, args.preset, args.step, args.extractor)
     for file in imported.files:
@@ -69,23 +69,23 @@ def _import(args: argparse.Namespace) -> int:
 
 
 def _merge(args: argparse.Namespace) -> None:
-    from densecap.data.writer import merge_features
+    from densecap.features.writer import merge_features
 
     merge_features(args.sources, args.output)
     _print_written(args.output)
 
 
 def _print_written(path: Path) -> None:
-    from densecap.data.store import FeatureStore
+    from densecap.features.store import FeatureStore
 
     store = FeatureStore(path)
     print(f"{path}: {len(store.ids):,} videos, {store.spec}")
 
 
 def _info(args: argparse.Namespace) -> int:
-    from densecap.data.annotations import read_videos
-    from densecap.data.inspection import inspect
-    from densecap.data.store import FeatureStore
+    from densecap.annotations.readers import read_videos
+    from densecap.features.inspection import inspect
+    from densecap.features.store import FeatureStore
 
     with FeatureStore(args.features) as store:
         summary = inspect(store, {path: read_videos(path) for path in args.annotations})

@@ -18,7 +18,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_model(args: argparse.Namespace) -> "DenseCaptioner":
+def load_model(args: argparse.Namespace) -> DenseCaptioner:
     from omegaconf import OmegaConf
 
     from densecap.inference import DenseCaptioner

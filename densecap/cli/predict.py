@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from densecap.data.predictions import write_predictions
-    from densecap.data.store import find_shards
+    from densecap.annotations.predictions import write_predictions
+    from densecap.features.store import find_shards
     from densecap.metrics.checks import collapse
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _summarise(folder: Path) -> None:
     """Print the scores and the first videos' captions."""
-    from densecap.data.predictions import read_predictions
+    from densecap.annotations.predictions import read_predictions
     from densecap.metrics.display import format_scores
 
     if (folder / "predictions.json").is_file():

@@ -18,11 +18,11 @@ from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning import Trainer
 
+from densecap.annotations.documents import read_settings
 from densecap.config.overrides import quoted, value_of
 from densecap.config.schema import TRAINER_DEFAULTS, Config, Features, TextFeatures
-from densecap.data.documents import read_settings
 from densecap.errors import InputError
-from densecap.models.registry import PARTS, Kind, load_plugins, options
+from densecap.registry import PARTS, Kind, load_plugins, options
 
 DEFAULT_PARTS = {
     "encoder": "transformer",

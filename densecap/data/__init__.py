@@ -1,1 +1,1 @@
-"""Annotations, features, captions and batches."""
+"""From videos and their events to the batches that a model is given."""

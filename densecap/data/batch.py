@@ -19,7 +19,7 @@ class Layout(NamedTuple):
     cells: Tensor  # (groups, length, 0)
 
     @classmethod
-    def of(cls, places: Tensor, groups: int, length: int) -> "Layout":
+    def of(cls, places: Tensor, groups: int, length: int) -> Layout:
         return cls(places, places.new_empty(groups, length, 0))
 
     @property
@@ -47,7 +47,7 @@ class Spans(NamedTuple):
     video: Tensor  # (E,) which video of the batch
     bounds: Tensor  # (E, 2) start and end
 
-    def select(self, index: Tensor | slice) -> "Spans":
+    def select(self, index: Tensor | slice) -> Spans:
         return Spans(self.video[index], self.bounds[index])
 
 

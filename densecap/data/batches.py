@@ -29,7 +29,7 @@ class Examples:
     tokens: np.ndarray
 
     @classmethod
-    def of(cls, clips: dict[Clip, Sequence[Event]], tokenizer: Tokenizer) -> "Examples":
+    def of(cls, clips: dict[Clip, Sequence[Event]], tokenizer: Tokenizer) -> Examples:
         lengths = np.zeros((len(clips), max(map(len, clips.values()))), dtype=int)
         bounds, tokens = np.zeros((*lengths.shape, 2), dtype=np.float32), []
         for row, (clip, events) in enumerate(clips.items()):
@@ -88,7 +88,7 @@ class Batches(Dataset[Batch]):
             pack_captions(tokens, lengths, video, shape),
         )
 
-    def in_one_shape(self, keys: Iterator[Key]) -> "Batches":
+    def in_one_shape(self, keys: Iterator[Key]) -> Batches:
         """These batches, all padded to the largest that `keys` names, so one graph runs them."""
         shape = Shape(length=int(self.examples.lengths.max()))
         for _, clips in keys:

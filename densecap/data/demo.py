@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from densecap.data.store import FeatureSpec, Track
-from densecap.data.writer import FeatureWriter
+from densecap.features.store import FeatureSpec, Track
+from densecap.features.writer import FeatureWriter
 from densecap.files import write_text
 
 PHRASES = (

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from densecap.data.store import FeatureSpec, Track
 from densecap.data.timeline import Clip, resample
 from densecap.errors import InputError
+from densecap.features.store import FeatureSpec, Track
 
 _HALF_LIMIT = 6e4
 
@@ -24,7 +24,7 @@ class Fusion:
     scale: Tensor  # (width,)
 
     @classmethod
-    def fit(cls, specs: list[FeatureSpec], rows: int, samples: Iterable[Tensor]) -> "Fusion":
+    def fit(cls, specs: list[FeatureSpec], rows: int, samples: Iterable[Tensor]) -> Fusion:
         """Centre each channel and give each stream unit variance, from (n, width) samples."""
         totals = torch.zeros(2, sum(spec.width for spec in specs), dtype=torch.float64)
         count = 0

@@ -17,7 +17,7 @@ class Shape(NamedTuple):
     length: int = 0  # of the longest caption, and so of a lane
     lanes: int = 0
 
-    def grown(self, video: np.ndarray, lengths: np.ndarray) -> "Shape":
+    def grown(self, video: np.ndarray, lengths: np.ndarray) -> Shape:
         """Large enough for captions of these videos and lengths, rounded so that shapes recur."""
         length = max(self.length, int(lengths.max()))
         return Shape(

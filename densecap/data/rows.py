@@ -9,8 +9,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from densecap.data.fusion import Fusion
-from densecap.data.streams import Streams
 from densecap.data.timeline import Clip
+from densecap.features.streams import Streams
 
 
 class Rows(Protocol):

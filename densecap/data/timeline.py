@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from densecap.data.store import Track
 from densecap.events import Annotations, Event
+from densecap.features.store import Track
 
 
 @dataclass(frozen=True, slots=True)

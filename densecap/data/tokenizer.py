@@ -35,7 +35,7 @@ class Tokenizer:
     capitals: bool
 
     @classmethod
-    def build(cls, sentences: Sequence[str], size: int) -> "Tokenizer":
+    def build(cls, sentences: Sequence[str], size: int) -> Tokenizer:
         """Keep the `size` commonest tokens of the training captions."""
         counts: Counter[str] = Counter()
         opening: Counter[str] = Counter()

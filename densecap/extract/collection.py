@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from densecap.data.ids import canonical_id, without_extension
-from densecap.data.writer import FeatureWriter
+from densecap.annotations.ids import canonical_id, without_extension
 from densecap.errors import InputError, some
+from densecap.features.writer import FeatureWriter
 from densecap.files import PathLike
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Outcome:
         self.failed[video_id] = str(reason)
 
 
-def extract_to_file(extractor: "Extractor", videos: dict[str, Path], output: PathLike) -> Outcome:
+def extract_to_file(extractor: Extractor, videos: dict[str, Path], output: PathLike) -> Outcome:
     """Add to `output` the videos that it lacks. One that fails does not stop the others."""
     outcome = Outcome()
     with FeatureWriter(output, extractor.spec) as writer:

@@ -15,11 +15,11 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from densecap.data.tracks import MAX_VALUES, FeatureSpec, Track
 from densecap.errors import InputError
 from densecap.extract.devices import autocast
 from densecap.extract.pictures import Framing
 from densecap.extract.video import VideoFile
+from densecap.features.tracks import MAX_VALUES, FeatureSpec, Track
 from densecap.files import PathLike
 
 _MAX_READERS = 8
@@ -80,9 +80,7 @@ class Extractor:
             raise result
         return result
 
-    def extract_all(
-        self, videos: Sequence[PathLike]
-    ) -> Generator[tuple[Path, Track | InputError], None, None]:
+    def extract_all(self, videos: Sequence[PathLike]) -> Generator[tuple[Path, Track | InputError]]:
         """Yield each video's features, or why it has none, in the order in which they finish."""
         progress = tqdm(
             total=len(videos),

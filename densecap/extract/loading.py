@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from densecap.data.tracks import FeatureSpec
 from densecap.errors import InputError
 from densecap.extract.clip import clip_backbone
 from densecap.extract.devices import choose_device
 from densecap.extract.extractor import Extractor, Sampling
 from densecap.extract.i3d import i3d_backbone
 from densecap.extract.weights import CLIP, I3D, RAFT, Clip, Published, sha256
+from densecap.features.tracks import FeatureSpec
 from densecap.files import PathLike
 
 PUBLIC = "public"

@@ -35,7 +35,7 @@ class VideoFile:
             self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
             self._scan(container, stream)
 
-    def frames(self, times: np.ndarray, threads: int = 1) -> Generator[VideoFrame, None, None]:
+    def frames(self, times: np.ndarray, threads: int = 1) -> Generator[VideoFrame]:
         """Yield the frame on screen at each of the ascending `times`; it may be the same twice."""
         ticks = (times + self._origin) / self._tick + 1e-3
         done = 0

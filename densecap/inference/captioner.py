@@ -6,23 +6,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
-from densecap.data.annotations import read_videos
-from densecap.data.documents import located
-from densecap.data.ids import match_ids
-from densecap.data.predictions import read_predictions
+from densecap.annotations.ids import match_ids
+from densecap.annotations.predictions import read_predictions
+from densecap.annotations.readers import read_videos
 from densecap.data.rows import StoredRows
-from densecap.data.store import FeatureSpec, Track
-from densecap.data.streams import Streams
-from densecap.data.tracks import checked
-from densecap.errors import InputError, some
+from densecap.errors import InputError, located, some
 from densecap.events import Annotations, Event, Predictions, Video
 from densecap.extract.devices import choose_device
+from densecap.features.store import FeatureSpec, Track
+from densecap.features.streams import Streams
+from densecap.features.tracks import checked
 from densecap.files import PathLike
 from densecap.hardware import reuse_freed_memory
 from densecap.inference import resemblance
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Given, Predictor
-from densecap.models.registry import build, load_plugins
+from densecap.registry import build, load_plugins
 
 if TYPE_CHECKING:
     from densecap.extract.extractor import Extractor
@@ -100,7 +99,7 @@ class DenseCaptioner:
         fps: float | None = None,
         weights: PathLike | Sequence[PathLike] = (),
         raft_weights: PathLike | None = None,
-    ) -> list["Extractor"]:
+    ) -> list[Extractor]:
         """What makes the model's features from a video, one a stream. They are loaded once.
 
         `extractor` and `fps` say how the training features were made, where the checkpoint does

@@ -8,11 +8,10 @@ from typing import Any, Self
 import torch
 
 from densecap import __version__
-from densecap.data.documents import located
 from densecap.data.fusion import Fusion
-from densecap.data.store import FeatureSpec
 from densecap.data.tokenizer import Tokenizer
-from densecap.errors import InputError, require
+from densecap.errors import InputError, located, require
+from densecap.features.store import FeatureSpec
 from densecap.files import PathLike, replacing
 from densecap.inference import limits
 from densecap.models import DenseModel, Sizes

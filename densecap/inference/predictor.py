@@ -12,9 +12,9 @@ from tqdm import tqdm
 from densecap.data.batch import Spans
 from densecap.data.packing import ranks
 from densecap.data.timeline import Clip, whole_clips
+from densecap.data.windows import cut, merge
 from densecap.events import Annotations, Event, Predictions
 from densecap.inference.checkpoint import Checkpoint
-from densecap.inference.windows import cut, merge
 from densecap.models import Encoded
 from densecap.models.caption_bank import CaptionBank
 from densecap.models.decoding.consensus import Consensus

@@ -4,9 +4,9 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from densecap.data.rows import StoredRows
-from densecap.data.streams import Streams
 from densecap.data.timeline import whole_clips
 from densecap.events import Annotations
+from densecap.features.streams import Streams
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Predictor
 from densecap.models.captioners.retrieval import JointSpace

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from densecap.data.store import Track
+from densecap.features.store import Track
 from densecap.inference.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)

@@ -100,7 +100,10 @@ class _Batch:
         hits = [[tious > threshold for tious in self.tious] for threshold in THRESHOLDS]
         hits += [[gap < seconds for gap in gaps] for seconds in self.protocol.tolerances]
         # Precision and recall each take the reference file that suits them best.
-        best = [np.max(list(map(Pairs.precision_recall, self.pairs, hit)), axis=0) for hit in hits]
+        best = [
+            np.max([*map(Pairs.precision_recall, self.pairs, hit, strict=True)], axis=0)
+            for hit in hits
+        ]
         overlaps, starts = np.split(np.stack(best, axis=-1), [len(THRESHOLDS)], axis=-1)
         names = ("precision", "recall", "start_precision", "start_recall")
         return dict(zip(names, [*overlaps, *starts], strict=True))

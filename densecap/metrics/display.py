@@ -35,7 +35,9 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Lines of a table whose first column is set left and the others right."""
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
     return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        "  ".join(
+            [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)]
+        ).rstrip()
         for row in rows
     ]
 

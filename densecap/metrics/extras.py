@@ -1,9 +1,8 @@
 """The metrics that are given only on request, and what they need loaded."""
 
-from densecap.data.annotations import parse_annotations
-from densecap.data.documents import located
-from densecap.data.untimed import parse_untimed
-from densecap.errors import InputError
+from densecap.annotations.readers import parse_annotations
+from densecap.annotations.untimed import parse_untimed
+from densecap.errors import InputError, located
 from densecap.files import PathLike
 from densecap.metrics.corpus import Similarity
 from densecap.metrics.inputs import References, Source, Task, document_of, name_of, short_hash

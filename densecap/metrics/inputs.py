@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from densecap.data.annotations import parse_annotations
-from densecap.data.documents import located, read_document
-from densecap.data.ids import canonical_id, match_ids
-from densecap.data.predictions import parse_predictions
-from densecap.data.untimed import parse_paragraphs, parse_untimed
-from densecap.errors import InputError, some
+from densecap.annotations.documents import read_document
+from densecap.annotations.ids import canonical_id, match_ids
+from densecap.annotations.predictions import parse_predictions
+from densecap.annotations.readers import parse_annotations
+from densecap.annotations.untimed import parse_paragraphs, parse_untimed
+from densecap.errors import InputError, located, some
 from densecap.events import Annotations, Event, Predictions
 from densecap.files import PathLike
 from densecap.metrics.protocols import Protocol
@@ -76,7 +76,7 @@ class Task:
     predictions: Videos
     references: Sequence[Videos]
 
-    def __getitem__(self, part: slice) -> "Task":
+    def __getitem__(self, part: slice) -> Task:
         references = [file[part] for file in self.references]
         return Task(self.videos[part], self.predictions[part], references)
 

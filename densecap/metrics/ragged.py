@@ -18,7 +18,7 @@ class Ragged(NamedTuple):
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, rows: Iterable[Iterable[int]]) -> "Ragged":
+    def of(cls, rows: Iterable[Iterable[int]]) -> Ragged:
         values: list[int] = []
         offsets = [0]
         for row in rows:
@@ -27,7 +27,7 @@ class Ragged(NamedTuple):
         return cls(np.array(values, np.int64), np.array(offsets, np.int64))
 
     @classmethod
-    def singles(cls, values: np.ndarray) -> "Ragged":
+    def singles(cls, values: np.ndarray) -> Ragged:
         """One value a row."""
         return cls(values, np.arange(len(values) + 1))
 

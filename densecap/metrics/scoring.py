@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from densecap import __version__
-from densecap.data.ids import canonical_id
+from densecap.annotations.ids import canonical_id
 from densecap.errors import InputError, some
 from densecap.events import Predictions
 from densecap.metrics import checks

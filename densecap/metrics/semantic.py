@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from densecap.data.ids import match_ids
+from densecap.annotations.ids import match_ids
 from densecap.errors import InputError, some
 from densecap.events import Event
 from densecap.files import PathLike
@@ -68,8 +68,8 @@ class ClipScore:
     """2.5 times the cosine, if positive, of a sentence with an event's mean CLIP frame."""
 
     def __init__(self, features: PathLike, device: str | None) -> None:
-        from densecap.data.store import FeatureStore
         from densecap.extract.weights import CLIP
+        from densecap.features.store import FeatureStore
 
         self._store, self._device = FeatureStore(features), device
         spec = self._store.spec

@@ -60,7 +60,7 @@ class Timelines:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, videos: Videos, order_ends: bool = False) -> "Timelines":
+    def of(cls, videos: Videos, order_ends: bool = False) -> Timelines:
         events = [event for video in videos for event in video]
         spans = np.sort(spans_of(events)) if order_ends else spans_of(events)
         return cls(spans, events, offsets_of([len(v) for v in videos]))
@@ -86,7 +86,7 @@ class Pairs:
     event: np.ndarray
 
     @classmethod
-    def of(cls, predictions: Timelines, events: Timelines) -> "Pairs":
+    def of(cls, predictions: Timelines, events: Timelines) -> Pairs:
         videos = rows_of(predictions.offsets)
         offsets = offsets_of(events.counts[videos])
         prediction = rows_of(offsets)

@@ -3,7 +3,7 @@
 from densecap.models import captioners, decoding, encoder, proposals
 from densecap.models.dense import DenseModel
 from densecap.models.parts import Captioner, Encoded, Proposals, Proposed, SequenceCaptioner, Sizes
-from densecap.models.registry import register
+from densecap.registry import register
 
 __all__ = [
     "Captioner",

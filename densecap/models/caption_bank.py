@@ -23,7 +23,7 @@ class CaptionBank:
     tokens: Tensor  # (captions, tokens)
     temperature: float
 
-    def to(self, device: torch.device) -> "CaptionBank":
+    def to(self, device: torch.device) -> CaptionBank:
         return replace(self, embeddings=self.embeddings.to(device), tokens=self.tokens.to(device))
 
     def weights(self, frames: Tensor, hidden: Tensor | None = None) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from densecap.data.batch import Batch
 from densecap.models.parts import Captioner, Encoded, Proposals, Sizes
-from densecap.models.registry import build
+from densecap.registry import build
 
 
 class DenseModel(nn.Module):

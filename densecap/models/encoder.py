@@ -7,8 +7,8 @@ from torch.nn import functional as F
 from densecap.errors import require
 from densecap.models.layers import Dropout, EncoderLayer, fading, position_code
 from densecap.models.parts import Sizes
-from densecap.models.registry import register
 from densecap.models.spans import BUMPS, row_weights, seconds_code
+from densecap.registry import register
 
 FREQUENCIES = 16
 SCALES = (1, 2, 4, 8)  # rows on each side of a boundary

@@ -72,7 +72,7 @@ class Decoding(Protocol):
     def sequences(self) -> int:
         """How many sequences it follows for each event."""
 
-    def __call__(self, captioner: "SequenceCaptioner", video: Encoded, spans: Spans) -> Tensor:
+    def __call__(self, captioner: SequenceCaptioner, video: Encoded, spans: Spans) -> Tensor:
         """Return (E, tokens) word ids, padded with PAD."""
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from densecap.data.predictions import record
+from densecap.annotations.predictions import record
 from densecap.errors import InputError
 from densecap.events import Event
 from densecap.subtitles.cues import srt, webvtt

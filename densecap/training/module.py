@@ -13,11 +13,11 @@ from torch import Tensor
 from densecap.config.schema import Config
 from densecap.data.batch import Batch
 from densecap.data.timeline import Clip
+from densecap.data.windows import merge
 from densecap.errors import InputError
 from densecap.events import Event, Predictions
 from densecap.inference.checkpoint import KEY
 from densecap.inference.predictor import Predictor
-from densecap.inference.windows import merge
 from densecap.training.graphs import Losses
 from densecap.training.optimizer import make_optimizer
 

@@ -11,16 +11,16 @@ from densecap.config.schema import Config
 from densecap.data.batches import Batches, Examples
 from densecap.data.fusion import Fusion, align
 from densecap.data.rows import Rows, StoredRows
-from densecap.data.store import FeatureSpec
-from densecap.data.streams import Streams
 from densecap.data.timeline import Clip, whole_clips
 from densecap.data.tokenizer import UNKNOWN, Tokenizer
 from densecap.errors import require
 from densecap.events import Annotations, Event
+from densecap.features.store import FeatureSpec
+from densecap.features.streams import Streams
 from densecap.inference.checkpoint import Checkpoint
 from densecap.models import DenseModel, Sizes
 from densecap.models.caption_bank import CaptionBank
-from densecap.models.registry import PARTS, build
+from densecap.registry import PARTS, build
 from densecap.training.splits import Splits, captions_clips
 from densecap.training.transfer import extend_vocabulary
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from densecap.analysis.report import write_run_report
 from densecap.analysis.systems import analyse
+from densecap.annotations.predictions import write_predictions
 from densecap.config.schema import Config
-from densecap.data.predictions import write_predictions
 from densecap.events import Annotations, Predictions
 from densecap.inference import DenseCaptioner
 from densecap.inference.ranking import retrieval_ranks

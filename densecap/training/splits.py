@@ -6,18 +6,18 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from densecap.annotations.ids import match_ids
+from densecap.annotations.readers import read_annotations, read_id_list, read_videos
+from densecap.annotations.repair import repair
+from densecap.annotations.untimed import is_untimed
 from densecap.config.compose import as_list
 from densecap.config.schema import Config, Data
-from densecap.data.annotations import read_annotations, read_id_list, read_videos
 from densecap.data.demo import demo_files
-from densecap.data.ids import match_ids
-from densecap.data.repair import repair
-from densecap.data.streams import Streams
-from densecap.data.untimed import is_untimed
 from densecap.errors import InputError, require, some
 from densecap.events import Annotations, Event, Video
+from densecap.features.streams import Streams
 from densecap.metrics.protocols import choose_protocol
-from densecap.models.registry import PARTS
+from densecap.registry import PARTS
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def locate_files(config: Config) -> None:
         data.train, data.val = data.train or str(train), data.val or str(val)
         data.features = data.features or str(features)
     elif data.dataset not in (None, "demo"):
-        from densecap.data.downloads import annotation_files, feature_files
+        from densecap.datasets.files import annotation_files, feature_files
 
         if not data.train or data.val is None:
             train, references = annotation_files(data.dataset, root)

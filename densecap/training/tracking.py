@@ -8,11 +8,11 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import CSVLogger
 
 from densecap.analysis.runs import threshold_scores
+from densecap.annotations.predictions import write_predictions
 from densecap.config.schema import Config
-from densecap.data.predictions import write_predictions
+from densecap.tracking.wandb_logger import WandbLogger, wandb_logger
 from densecap.training.module import DenseModule
 from densecap.training.splits import Splits
-from densecap.training.wandb_logger import WandbLogger, wandb_logger
 
 
 @contextmanager

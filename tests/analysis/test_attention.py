@@ -6,7 +6,7 @@ import torch
 
 from densecap import DenseCaptioner, Event, InputError
 from densecap.analysis.attention import looks_table, where_it_looked
-from densecap.data.store import Track
+from densecap.features.store import Track
 
 SENTENCE = "A man peels an apple."
 

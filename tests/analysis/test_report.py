@@ -11,8 +11,8 @@ from analysis_examples import PERFECT, PREDICTIONS, REFERENCES
 from densecap import Event
 from densecap.analysis.report import videos, write_report
 from densecap.analysis.systems import analyse, analyse_together
+from densecap.annotations.predictions import write_predictions
 from densecap.cli import main
-from densecap.data.predictions import write_predictions
 
 
 def report(*words, output):

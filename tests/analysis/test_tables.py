@@ -151,7 +151,7 @@ def test_a_dataset_in_numbers(tmp_path):
     }
     val = {"b": {"timestamps": [[1, 2]], "sentences": ["A cat"]}}
     events = dataset.read_dataset(
-        *map(runs.write, [tmp_path / "t.json", tmp_path / "v.json"], [train, val])
+        *map(runs.write, [tmp_path / "t.json", tmp_path / "v.json"], [train, val], strict=True)
     )
     table = dataset.summary(events)
     assert list(table.training) == [1, 0.01, 2, 2, 22, 50, 1, 2, 2, 0, 50]

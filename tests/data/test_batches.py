@@ -5,13 +5,13 @@ import torch
 from torch.utils._pytree import tree_leaves
 from torch.utils.data import DataLoader
 
-from densecap.data.annotations import read_annotations
+from densecap.annotations.readers import read_annotations
 from densecap.data.batches import Batches, Examples, Schedule
 from densecap.data.fusion import Fusion, align
 from densecap.data.rows import StoredRows
-from densecap.data.store import Track
-from densecap.data.streams import Streams
 from densecap.data.timeline import Clip, resample, whole_clips
+from densecap.features.store import Track
+from densecap.features.streams import Streams
 from densecap.models.spans import pool
 
 

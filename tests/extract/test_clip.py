@@ -6,13 +6,13 @@ from extraction_helpers import cosines, hub_clip
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
 from densecap.extract import clip, text
 from densecap.extract.devices import autocast
 from densecap.extract.int16 import Int16Linear
 from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.weights import CLIP, read_state_dict
+from densecap.features.store import FeatureSpec
 
 needs_avx2 = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs AVX2"

@@ -12,9 +12,9 @@ import pytest
 from extraction_helpers import TINY, write_blocks
 
 from densecap.cli import main
-from densecap.data.store import FeatureStore
 from densecap.extract import loading
 from densecap.extract.collection import find_videos, select_shard
+from densecap.features.store import FeatureStore
 
 
 @pytest.fixture
@@ -151,7 +151,7 @@ def test_bad_shard(extract, folder, shard, capsys):
 KILLED_AFTER_TWO = """
 import os, signal, sys
 from densecap.cli import main
-from densecap.data.writer import FeatureWriter
+from densecap.features.writer import FeatureWriter
 
 def add(writer, video_id, track, original=FeatureWriter.add, added=[]):
     original(writer, video_id, track)

@@ -12,11 +12,11 @@ from extraction_helpers import TINY, blocks, write_blocks, write_tiny_weights
 from generated_video import write_video
 from safetensors.torch import save_file
 
-from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
 from densecap.extract.extractor import Extractor
 from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.weights import read_state_dict
+from densecap.features.store import FeatureSpec
 
 
 def test_rows_are_timms_own_features_of_the_middle_of_each_second(tiny, tiny_weights, tmp_path):

@@ -12,11 +12,11 @@ from extraction_helpers import blocks, cosines
 from generated_video import write_video
 from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
-from densecap.data.store import FeatureSpec
 from densecap.errors import InputError
 from densecap.extract import i3d, weights
 from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.video import VideoFile
+from densecap.features.store import FeatureSpec
 from densecap.files import cache_dir
 
 

@@ -5,11 +5,11 @@ import runs
 
 from densecap import DenseCaptioner, Event, InputError
 from densecap.cli import main
-from densecap.data.store import FeatureSpec, FeatureStore, Track
 from densecap.data.timeline import Clip
-from densecap.data.writer import FeatureWriter
+from densecap.data.windows import cut, merge
 from densecap.events import Video
-from densecap.inference.windows import cut, merge
+from densecap.features.store import FeatureSpec, FeatureStore, Track
+from densecap.features.writer import FeatureWriter
 
 
 @pytest.fixture

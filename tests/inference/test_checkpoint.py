@@ -15,7 +15,7 @@ from torch import nn
 
 from densecap import DenseCaptioner, InputError
 from densecap.analysis.runs import read_run
-from densecap.models.registry import PARTS
+from densecap.registry import PARTS
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run_format_1"
 BEST = FIXTURE / "run" / "checkpoints" / "best.ckpt"

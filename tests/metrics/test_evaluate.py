@@ -11,8 +11,8 @@ import pytest
 from scoring_examples import PREDICTIONS, REFERENCES, numbers, one_video, random_predictions, save
 
 import densecap
+from densecap.annotations.readers import parse_annotations
 from densecap.cli import main
-from densecap.data.annotations import parse_annotations
 from densecap.errors import InputError
 from densecap.events import Event
 from densecap.files import cache_dir

@@ -5,10 +5,10 @@ import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 from scoring_examples import PREDICTIONS, REFERENCES, one_video
 
-from densecap.data.store import FeatureSpec, Track
-from densecap.data.writer import FeatureWriter
 from densecap.errors import InputError
 from densecap.events import Event, Video
+from densecap.features.store import FeatureSpec, Track
+from densecap.features.writer import FeatureWriter
 from densecap.metrics.scoring import evaluate
 
 

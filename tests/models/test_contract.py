@@ -11,13 +11,13 @@ import torch
 from densecap.data.batch import Spans
 from densecap.data.fusion import Fusion
 from densecap.data.packing import Shape
-from densecap.data.store import FeatureSpec
 from densecap.data.tokenizer import PAD
+from densecap.features.store import FeatureSpec
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Predictor
 from densecap.models import SequenceCaptioner
-from densecap.models.registry import PARTS, build
 from densecap.models.spans import tiou
+from densecap.registry import PARTS, build
 
 MODELS = [
     ("grid", "transformer"),

@@ -8,8 +8,8 @@ import torch
 import yaml
 
 from densecap import DenseCaptioner, InputError, evaluate, train
+from densecap.annotations.readers import read_annotations
 from densecap.cli import main
-from densecap.data.annotations import read_annotations
 
 
 def test_the_run_folder(finished_run, files):

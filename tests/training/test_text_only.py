@@ -8,8 +8,8 @@ import pytest
 import runs
 
 from densecap import DenseCaptioner, InputError
-from densecap.data.store import FeatureSpec, Track
-from densecap.data.writer import FeatureWriter
+from densecap.features.store import FeatureSpec, Track
+from densecap.features.writer import FeatureWriter
 from densecap.training import text_only
 
 WIDTH, PROMPT = 64, "a video frame showing "

@@ -9,7 +9,7 @@ import pytest
 import runs
 
 from densecap import DenseCaptioner, InputError
-from densecap.data.store import FeatureStore
+from densecap.features.store import FeatureStore
 
 
 def plain_features(source, path, change=lambda name, values: values):

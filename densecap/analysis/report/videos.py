@@ -11,7 +11,7 @@ import pandas as pd
 from densecap.analysis import tables
 from densecap.analysis.matching import Matches
 from densecap.analysis.systems import Analysis
-from densecap.data.ids import match_ids
+from densecap.annotations.ids import match_ids
 from densecap.errors import InputError, some
 from densecap.files import PathLike
 from densecap.subtitles.page import link

@@ -87,7 +87,7 @@ def _map(folder: Path) -> Index:
 def _read(folder: Path) -> Index | None:
     try:
         return _map(folder)
-    except (OSError, ValueError, EOFError):  # Missing or cut short.
+    except OSError, ValueError, EOFError:  # Missing or cut short.
         return None
 
 

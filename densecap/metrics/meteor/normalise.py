@@ -49,7 +49,7 @@ def normalise(text: str) -> list[str]:
         text = pattern.sub(replacement, text)
     if "." in text:
         words = [word for word in text.split(" ") if word]
-        text = " ".join(map(_place_dot, words, [*words[1:], ""]))
+        text = " ".join(map(_place_dot, words, [*words[1:], ""], strict=False))
     return text.lower().split()
 
 

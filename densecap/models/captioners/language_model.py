@@ -12,8 +12,8 @@ from densecap.data.batch import Batch, Captions, Spans
 from densecap.data.tokenizer import END, PAD, SPECIAL, START, Tokenizer
 from densecap.errors import InputError, require
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import BUMPS, pool, timing_code
+from densecap.registry import register
 
 _MOST_LAYERS = 512
 _GROUPS = 5
@@ -90,7 +90,7 @@ class LanguageModelCaptioner(SequenceCaptioner):
             parts.append(nn.functional.pad(logits, (0, 0, 0, tokens.shape[1] - longest)))
         return captions.by_event.pack(torch.cat(parts).index_select(0, order.argsort()))
 
-    def start(self, video: Encoded, spans: Spans) -> "LanguageModelState":
+    def start(self, video: Encoded, spans: Spans) -> LanguageModelState:
         return LanguageModelState(self, self.describe(video, spans))
 
     def describe(self, video: Encoded, spans: Spans) -> Tensor:

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from densecap.data.batch import Captions, Spans
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import pool, row_weights
+from densecap.registry import register
 
 Memory = tuple[Tensor, Tensor]  # the LSTM's hidden and cell states
 
@@ -32,7 +32,7 @@ class LstmCaptioner(SequenceCaptioner):
         hidden, _ = self.read(tokens, self.event(pool(video.rows, spans)), video.rows, spans, None)
         return self.words(self.dropout(captions.by_event.pack(hidden)))
 
-    def start(self, video: Encoded, spans: Spans) -> "LstmState":
+    def start(self, video: Encoded, spans: Spans) -> LstmState:
         return LstmState(self, video.rows, spans)
 
     def read(

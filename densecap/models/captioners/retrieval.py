@@ -12,8 +12,8 @@ from densecap.data.tokenizer import PAD, UNKNOWN, Tokenizer
 from densecap.models.contrastive import contrastive_loss
 from densecap.models.decoding.consensus import Jury
 from densecap.models.parts import Captioner, Decoding, Encoded, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import pool
+from densecap.registry import register
 
 
 class Retriever(Captioner):

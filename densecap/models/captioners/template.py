@@ -9,10 +9,10 @@ from torch.nn import functional as F
 
 from densecap.data.batch import Batch, Captions, Spans
 from densecap.data.tokenizer import END, PAD, Tokenizer
-from densecap.data.triples import triples
+from densecap.models.captioners.triples import triples
 from densecap.models.parts import Captioner, Decoding, Encoded, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import pool
+from densecap.registry import register
 
 ROLES, PHRASE_TOKENS = 3, 4
 _IGNORED = -100

@@ -22,8 +22,8 @@ from densecap.models.layers import (
     self_attend,
 )
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import BUMPS, group_by, pool, rows_outside, timing_code
+from densecap.registry import register
 
 Memory = tuple[Tensor, Tensor]  # keys and values, each (B, heads, R, head width)
 
@@ -120,7 +120,7 @@ class TransformerCaptioner(SequenceCaptioner):
             x = layer(x, look_back, keys_and_values(memory, self.heads), lanes, bias)
         return self.words(self.norm(x))
 
-    def start(self, video: Encoded, spans: Spans) -> "TransformerState":
+    def start(self, video: Encoded, spans: Spans) -> TransformerState:
         return TransformerState(self, video, spans)
 
     @property

@@ -18,7 +18,7 @@ class Grams(NamedTuple):
     weights: Tensor  # (E, S, L)
 
     @classmethod
-    def of(cls, keys: Tensor, weights: Tensor) -> "Grams":
+    def of(cls, keys: Tensor, weights: Tensor) -> Grams:
         # The second "the" of a sentence gets a name of its own, which clips the counts.
         seen_before = (keys[..., None] == keys[..., None, :]).tril_(-1).sum(-1, dtype=torch.uint8)
         return cls(torch.where(weights > 0, keys * 256 + seen_before, -1), weights)

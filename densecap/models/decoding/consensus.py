@@ -12,8 +12,8 @@ from densecap.errors import require
 from densecap.models.decoding.agreement import CIDER_SHARE, agreement
 from densecap.models.decoding.search import write
 from densecap.models.parts import Encoded, SequenceCaptioner
-from densecap.models.registry import register
 from densecap.models.spans import group_by
+from densecap.registry import register
 
 _VOTER_TEMPERATURE = 0.9
 

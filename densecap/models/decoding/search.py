@@ -10,7 +10,7 @@ from densecap.data.batch import Spans
 from densecap.data.tokenizer import END, PAD, START, UNKNOWN
 from densecap.errors import require
 from densecap.models.parts import DecoderState, Encoded, SequenceCaptioner
-from densecap.models.registry import register
+from densecap.registry import register
 
 Choose = Callable[[Tensor, Tensor, int], Tensor]  # logits, sequence numbers, position -> tokens
 

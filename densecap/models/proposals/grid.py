@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from densecap.data.batch import Truth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
 from densecap.models.proposals.selection import choose_set, pass_table
-from densecap.models.registry import register
 from densecap.models.spans import BUMPS, THRESHOLDS, row_weights, seconds_code, tiou
+from densecap.registry import register
 
 SURE = 0.7  # an expected precision that no count should overrule
 

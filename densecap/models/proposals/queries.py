@@ -7,8 +7,8 @@ from torch.nn import functional as F
 from densecap.data.batch import Truth
 from densecap.models.layers import checked_heads
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import row_weights, tiou
+from densecap.registry import register
 
 
 @register("proposals", "queries")

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from densecap.data.batch import Truth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
-from densecap.models.registry import register
+from densecap.registry import register
 
 
 @register("proposals", "whole")

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from densecap.data.batch import Truth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
-from densecap.models.registry import register
 from densecap.models.spans import BUMPS, row_weights, seconds_code, tiou
+from densecap.registry import register
 
 
 @register("proposals", "windows")

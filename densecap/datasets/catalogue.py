@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from densecap.data.transfer import Remote
+from densecap.download import Remote
 
 
 @dataclass(frozen=True)

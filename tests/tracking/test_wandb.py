@@ -14,13 +14,13 @@ from wandb.sdk.lib import wbauth
 from wandb_files import offline_runs, values
 
 from densecap.analysis import tables
-from densecap.analysis.dashboard import dashboard
 from densecap.analysis.runs import SAMPLES, read_run, wandb_runs
 from densecap.cli import main
 from densecap.config.compose import compose
 from densecap.config.schema import Config
 from densecap.errors import InputError
-from densecap.training import wandb_logger
+from densecap.tracking import wandb_logger
+from densecap.tracking.dashboard import dashboard
 from densecap.training.module import DenseModule
 
 SWEEP = runs.REPOSITORY / "experiments" / "sweeps" / "uca_dense.yaml"

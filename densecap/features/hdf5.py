@@ -10,8 +10,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from densecap.data.tracks import FeatureSpec, Track, check_array
 from densecap.errors import InputError
+from densecap.features.tracks import FeatureSpec, Track, check_array
 
 FORMAT_VERSION = 1
 SUFFIXES = (".h5", ".hdf5", ".hdf")

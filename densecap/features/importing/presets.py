@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from densecap.data.ids import without_extension
+from densecap.annotations.ids import without_extension
 
 
 @dataclass(frozen=True)

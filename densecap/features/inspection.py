@@ -6,10 +6,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from densecap.data.ids import match_ids
-from densecap.data.store import FeatureStore
+from densecap.annotations.ids import match_ids
 from densecap.errors import InputError
 from densecap.events import Annotations
+from densecap.features.store import FeatureStore
 
 # Durations differ a little between a video file, its last whole row and its annotation.
 _SLACK_SECONDS = 5.0

@@ -13,12 +13,11 @@ from typing import Self
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from densecap.data import hdf5
-from densecap.data.documents import located
-from densecap.data.ids import refuse_repeats
-from densecap.data.store import FeatureStore, common_spec, pending_folder
-from densecap.data.tracks import FeatureSpec, Track, checked
-from densecap.errors import InputError
+from densecap.annotations.ids import refuse_repeats
+from densecap.errors import InputError, located
+from densecap.features import hdf5
+from densecap.features.store import FeatureStore, common_spec, pending_folder
+from densecap.features.tracks import FeatureSpec, Track, checked
 from densecap.files import PathLike, replacing
 
 

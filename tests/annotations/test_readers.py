@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.data import documents
-from densecap.data.annotations import read_annotations, read_id_list, read_videos
-from densecap.data.ids import canonical_id, match_ids
-from densecap.data.predictions import parse_predictions, read_predictions, write_predictions
-from densecap.data.repair import repair
+from densecap.annotations import documents
+from densecap.annotations.ids import canonical_id, match_ids
+from densecap.annotations.predictions import parse_predictions, read_predictions, write_predictions
+from densecap.annotations.readers import read_annotations, read_id_list, read_videos
+from densecap.annotations.repair import repair
 from densecap.errors import InputError
 from densecap.events import Event, Video
 
@@ -309,7 +309,7 @@ def test_the_real_files(real_data):
 
 
 def test_the_readers_import_nothing_slow():
-    code = "import sys, densecap.data.annotations, densecap.data.predictions; print(*sys.modules)"
+    code = "import sys; from densecap.annotations import readers, predictions; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "h5py", "torch", "pandas"} & set(modules)
 

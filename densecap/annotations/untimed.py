@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from densecap.data import fields
-from densecap.data.documents import Table, located
-from densecap.data.forms import in_subset, is_row
-from densecap.data.ids import refuse_repeats
-from densecap.errors import InputError
+from densecap.annotations import fields
+from densecap.annotations.documents import Table
+from densecap.annotations.forms import in_subset, is_row
+from densecap.annotations.ids import refuse_repeats
+from densecap.errors import InputError, located
 from densecap.events import Annotations, Event, Video
 
 Row = tuple[str, dict[str, Any]]  # where it stands, and its named fields

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from densecap.cli import main
-from densecap.data.importing import sources
-from densecap.data.importing.arrays import read_csv, read_npy
-from densecap.data.importing.importer import import_features
-from densecap.data.store import FeatureSpec, FeatureStore
 from densecap.errors import InputError
+from densecap.features.importing import sources
+from densecap.features.importing.arrays import read_csv, read_npy
+from densecap.features.importing.importer import import_features
+from densecap.features.store import FeatureSpec, FeatureStore
 
 ID, BARE = "v_GGSY1Qvo990", "v_dkYNq8G9Y"
 

@@ -18,13 +18,15 @@ import pytest
 import runs
 import torch
 
+from densecap import download as transfer
 from densecap.cli import main
-from densecap.data import catalogue, downloads, transfer
-from densecap.data.catalogue import Dataset, FeatureSet
-from densecap.data.downloads import annotation_files, feature_files
-from densecap.data.store import FeatureSpec, FeatureStore
-from densecap.data.transfer import Remote
+from densecap.datasets import catalogue
+from densecap.datasets import files as downloads
+from densecap.datasets.catalogue import Dataset, FeatureSet
+from densecap.datasets.files import annotation_files, feature_files
+from densecap.download import Remote
 from densecap.errors import InputError
+from densecap.features.store import FeatureSpec, FeatureStore
 
 ANNOTATIONS = b'{"a": {"duration": 9, "timestamps": [[0, 1]], "sentences": ["x"]}}'
 PAGE = b"<!DOCTYPE html><title>Sign in</title>"

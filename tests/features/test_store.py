@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.data.store import FeatureSpec, FeatureStore, Track
-from densecap.data.streams import Streams
-from densecap.data.writer import FeatureWriter, merge_features, write_features
 from densecap.errors import InputError
 from densecap.events import Video
+from densecap.features.store import FeatureSpec, FeatureStore, Track
+from densecap.features.streams import Streams
+from densecap.features.writer import FeatureWriter, merge_features, write_features
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "features_v1.h5"
 SPEC = FeatureSpec(3, "clip_b32", 0.5, {"fps": 2.0})
@@ -151,7 +151,7 @@ def test_any_id_is_one_dataset_and_reads_back(tmp_path_factory, ids):
 
 KILLED = """
 import os, sys, numpy as np
-from densecap.data import hdf5, store, writer
+from densecap.features import hdf5, store, writer
 with writer.FeatureWriter(sys.argv[1], store.FeatureStore(sys.argv[1]).spec) as w:
     w.add("new", store.Track(np.ones((2, 3))))
     (writer.shutil.__dict__ if sys.argv[2] == "rmtree" else hdf5.__dict__)[sys.argv[2]] = (

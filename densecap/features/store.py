@@ -11,10 +11,9 @@ from typing import Any, Self
 
 import h5py
 
-from densecap.data import hdf5
-from densecap.data.documents import located
-from densecap.data.tracks import FeatureSpec, Track, checked, checked_duration
-from densecap.errors import InputError
+from densecap.errors import InputError, located
+from densecap.features import hdf5
+from densecap.features.tracks import FeatureSpec, Track, checked, checked_duration
 from densecap.files import PathLike
 
 __all__ = ["FeatureSpec", "FeatureStore", "Track"]

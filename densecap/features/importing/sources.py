@@ -20,11 +20,10 @@ from typing import IO, Any
 
 import h5py
 
-from densecap.data import hdf5
-from densecap.data.documents import located
-from densecap.data.importing.arrays import from_torch, load_torch, read_csv, read_npy
-from densecap.data.tracks import FeatureSpec, Track
-from densecap.errors import InputError
+from densecap.errors import InputError, located
+from densecap.features import hdf5
+from densecap.features.importing.arrays import from_torch, load_torch, read_csv, read_npy
+from densecap.features.tracks import FeatureSpec, Track
 
 Opener = Callable[[], IO[bytes]]
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from densecap.data.fields import find_fields, named
-from densecap.errors import InputError
+from densecap.annotations.fields import find_fields, named
+from densecap.errors import InputError, located
 from densecap.files import PathLike
 
 MAX_BYTES = 1 << 30
@@ -28,15 +28,6 @@ class Table:
 
     rows: list[tuple[str, dict[str, Any]]]
     decimal_mark: str = "."
-
-
-@contextmanager
-def located(place: PathLike) -> Iterator[None]:
-    """Put the file or line in front of the message of any InputError raised in the block."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 @contextmanager

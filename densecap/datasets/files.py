@@ -9,13 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from densecap.data.annotations import read_annotations
-from densecap.data.catalogue import DATASETS, Dataset, FeatureSet
-from densecap.data.importing.importer import import_features, stream_path
-from densecap.data.importing.presets import PRESETS
-from densecap.data.importing.sources import opened
-from densecap.data.transfer import download
+from densecap.annotations.readers import read_annotations
+from densecap.datasets.catalogue import DATASETS, Dataset, FeatureSet
+from densecap.download import download
 from densecap.errors import InputError, some
+from densecap.features.importing.importer import import_features, stream_path
+from densecap.features.importing.presets import PRESETS
+from densecap.features.importing.sources import opened
 
 log = logging.getLogger(__name__)
 

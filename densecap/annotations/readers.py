@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from densecap.data.documents import located, read_document
-from densecap.data.forms import parse_videos
-from densecap.data.untimed import parse_untimed, untimed_ids
-from densecap.errors import InputError
+from densecap.annotations.documents import read_document
+from densecap.annotations.forms import parse_videos
+from densecap.annotations.untimed import parse_untimed, untimed_ids
+from densecap.errors import InputError, located
 from densecap.events import Annotations, Video
 from densecap.files import PathLike
 

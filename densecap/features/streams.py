@@ -4,11 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from densecap.data.ids import match_ids
-from densecap.data.store import FeatureStore, Track
-from densecap.data.untimed import is_untimed
+from densecap.annotations.ids import match_ids
+from densecap.annotations.untimed import is_untimed
 from densecap.errors import InputError, some
 from densecap.events import Annotations, Video
+from densecap.features.store import FeatureStore, Track
 from densecap.files import PathLike
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from dataclasses import replace
 from reprlib import repr as brief
 from typing import Any
 
-from densecap.data import fields
-from densecap.data.documents import Table, collector_paused, located
-from densecap.data.ids import refuse_repeats
-from densecap.errors import InputError, some
+from densecap.annotations import fields
+from densecap.annotations.documents import Table, collector_paused
+from densecap.annotations.ids import refuse_repeats
+from densecap.errors import InputError, located, some
 from densecap.events import Annotations, Event, Video
 
 log = logging.getLogger(__name__)

@@ -110,7 +110,7 @@ class _Progress:
             self.bar = tqdm(total=total, initial=done, unit="B", unit_scale=True, disable=None)
         self.bar.update(done - self.bar.n)
 
-    def __enter__(self) -> "_Progress":
+    def __enter__(self) -> _Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

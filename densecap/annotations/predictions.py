@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from densecap.data.documents import located, read_document
-from densecap.data.forms import parse_videos
+from densecap.annotations.documents import read_document
+from densecap.annotations.forms import parse_videos
+from densecap.errors import located
 from densecap.events import Event, Predictions
 from densecap.files import PathLike, write_text
 

@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from densecap.data.documents import MAX_BYTES
-from densecap.data.tracks import check_array
+from densecap.annotations.documents import MAX_BYTES
 from densecap.errors import InputError
+from densecap.features.tracks import check_array
 
 
 def read_npy(file: IO[bytes]) -> np.ndarray:
@@ -22,7 +22,7 @@ def read_npy(file: IO[bytes]) -> np.ndarray:
         first_version = npy.read_magic(file) == (1, 0)
         read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
         shape, fortran_order, dtype = read_header(file)
-    except (ValueError, TokenError):
+    except ValueError, TokenError:
         raise InputError("it is not a .npy file") from None
     check_array(shape, dtype)
     size = math.prod(shape) * dtype.itemsize

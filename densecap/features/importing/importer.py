@@ -11,13 +11,13 @@ import h5py
 import numpy as np
 from tqdm import tqdm
 
-from densecap.data import hdf5
-from densecap.data.ids import canonical_id
-from densecap.data.importing.presets import PRESETS, Preset, recognise
-from densecap.data.importing.sources import Entry, opened
-from densecap.data.tracks import FeatureSpec, Track, checked
-from densecap.data.writer import exclusive, refuse_existing
+from densecap.annotations.ids import canonical_id
 from densecap.errors import InputError, some
+from densecap.features import hdf5
+from densecap.features.importing.presets import PRESETS, Preset, recognise
+from densecap.features.importing.sources import Entry, opened
+from densecap.features.tracks import FeatureSpec, Track, checked
+from densecap.features.writer import exclusive, refuse_existing
 from densecap.files import PathLike, replacing
 
 log = logging.getLogger(__name__)

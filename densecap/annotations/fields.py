@@ -83,7 +83,7 @@ def number(value: Any, field: str, decimal_mark: str = ".") -> float:
             result = float(value) if numeric else math.nan
     except InputError:
         raise
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         result = math.nan
     if not math.isfinite(result):
         if value is None or value == "":

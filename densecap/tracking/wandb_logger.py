@@ -27,8 +27,8 @@ from densecap.analysis.runs import (
     wandb_id,
 )
 from densecap.analysis.tables import by_threshold
+from densecap.annotations.predictions import read_predictions
 from densecap.config.schema import Config
-from densecap.data.predictions import read_predictions
 from densecap.events import Annotations, Predictions
 from densecap.files import write_text
 

@@ -1,0 +1,1 @@
+"""Annotation and prediction files, and the ids of their videos."""

@@ -1,0 +1,1 @@
+"""The benchmarks: where their files are published, and fetching them."""

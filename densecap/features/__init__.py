@@ -1,0 +1,1 @@
+"""Feature files: the HDF5 store, its writer, and other projects' layouts."""

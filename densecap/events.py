@@ -1,6 +1,8 @@
 """What annotations, predictions and models have in common. All times are in seconds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,25 @@ class Video:
 
     duration: float | None
     events: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What a reader of the scores must know about how some predictions were made."""
+
+    # The model found the events; or was given the true ones; or was given some others.
+    events: Literal["predicted", "true", "given"] = "predicted"
+    without_features: tuple[str, ...] = ()  # videos whose list is empty for want of any input
+    pretrained: tuple[str, ...] = ()  # the pretrained weights behind the model or its inputs
+    selected_on: str | None = None  # "last epoch", "holdout" or "validation"
+
+
+class Results(dict[str, list[Event]]):
+    """Predictions that know their origin."""
+
+    def __init__(self, predictions: Mapping[str, list[Event]], origin: Origin) -> None:
+        super().__init__(predictions)
+        self.origin = origin
 
 
 Annotations = dict[str, Video]

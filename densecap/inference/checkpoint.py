@@ -1,6 +1,6 @@
 """The checkpoint file: tensors and plain values only, so that opening one runs no code."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, Self
@@ -36,6 +36,7 @@ class Checkpoint:
     window: float
     config: dict[str, Any]
     bank: CaptionBank | None = None
+    history: dict[str, Any] = field(default_factory=dict)  # what it was trained and chosen on
 
     def __post_init__(self) -> None:
         # Here, so that training refuses at its start what could not be opened at its end.
@@ -60,6 +61,7 @@ class Checkpoint:
             "decoding": self.decoding,
             "window": self.window,
             "config": self.config,
+            "history": self.history,
         }
 
     def save(self, path: PathLike) -> None:
@@ -94,7 +96,9 @@ class Checkpoint:
         settings = dict(contents["decoding"]), float(contents["window"]), contents["config"]
         if bank := contents["bank"]:
             bank = CaptionBank(**bank | {"embeddings": bank["embeddings"].float()})
-        checkpoint = cls(model.eval(), tokenizer, fusion, *settings, bank)
+        checkpoint = cls(
+            model.eval(), tokenizer, fusion, *settings, bank, contents.get("history", {})
+        )
         checkpoint._check_fit()
         return checkpoint
 

@@ -1,26 +1,34 @@
 """What annotations, predictions and models have in common. All times are in seconds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A span of a video and what happens in it. Predicted events carry a score from 0 to 1."""
+    """A span of a video and what happens in it. Predicted events carry a score from 0 to 1.
+
+    `extra` holds whatever else is known of it, and is neither compared nor written to a file.
+    """
 
     start: float
     end: float
     sentence: str = ""
     score: float | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
 class Video:
-    """One video's annotation. `duration` is None where the file does not give it."""
+    """One video's annotation. `duration` is None where the file does not give it.
+
+    `extra` is as in `Event`.
+    """
 
     duration: float | None
     events: tuple[Event, ...] = ()
+    extra: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,11 @@ class Run:
         scored = self.metrics.get("signature", "").partition("|")[0].removeprefix("protocol:")
         return scored or self.config["protocol"]
 
+    @property
+    def caveats(self) -> list[str]:
+        """Why its predictions or scores are not what its settings and files would now give."""
+        return [] if self.metrics else [f"{self.name} is unfinished."]
+
     def predictions_file(self) -> Path:
         if self.folder is None or not (path := self.folder / "predictions.json").is_file():
             place = self.folder or self.name

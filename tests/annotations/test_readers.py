@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import densecap
 from densecap.annotations import documents
 from densecap.annotations.ids import canonical_id, match_ids
 from densecap.annotations.predictions import parse_predictions, read_predictions, write_predictions
@@ -274,6 +275,7 @@ def test_a_submission_has_what_the_official_scripts_demand(tmp_path):
     write_predictions(tmp_path / "p.json", {"a": [Event(np.float32(1), 2, "x")]})
     assert json.loads((tmp_path / "p.json").read_text()) == {
         "version": "VERSION 1.0",
+        "densecap": {"version": densecap.__version__},
         "external_data": {"used": False, "details": ""},
         "results": {"a": [{"sentence": "x", "timestamp": [1, 2]}]},
     }

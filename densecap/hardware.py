@@ -1,18 +1,77 @@
-"""Getting the most out of the machine."""
+"""Choosing a device that works, and getting the most out of the machine."""
 
 import ctypes
+import logging
 import os
 import platform
+import re
+import warnings
+from functools import cache
 
 import torch
 
+from densecap.errors import InputError
+
+log = logging.getLogger(__name__)
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
+_OTHER_BUILDS = "https://pytorch.org/get-started/locally"
+_CURES = {
+    r"driver.*(too old|insufficient)|unsupported display driver|forward compatibility": (
+        "The NVIDIA driver is too old for this torch: update the driver, or install a torch built "
+        f"for the CUDA version that nvidia-smi shows ({_OTHER_BUILDS})"
+    ),
+    r"no kernel image|not compatible with the current PyTorch": (
+        "This torch has no kernels for the GPU: install one built for an older CUDA if the GPU is "
+        f"old, or for a newer one if it is new ({_OTHER_BUILDS})"
+    ),
+    r"not compiled with CUDA": f"Install a torch that is built with CUDA ({_OTHER_BUILDS})",
+    r"out of memory|busy or unavailable": "Other programs fill the GPU: nvidia-smi lists them",
+}
+
+
+@cache
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or else a CUDA GPU that works, or else the CPU. Each is tried once."""
+    if name:
+        if fault := _fault(name):
+            raise InputError(f"cannot use the device {name!r} {fault}. Or use 'cpu'.")
+        return torch.device(name)
+    with warnings.catch_warnings(action="ignore"):
+        # Under an old driver the GPU is counted, but is not available.
+        present = torch.cuda.is_available() or torch.cuda.device_count()
+    if not present:
+        return torch.device("cpu")
+    if fault := _fault("cuda"):
+        log.warning(f"Using the CPU, because the GPU does not work {fault}.")
+    return torch.device("cpu" if fault else "cuda")
+
+
+@cache
+def _fault(name: str) -> str | None:
+    """Why the device cannot compute, and the cure. Only running a kernel shows that it can."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=name).add(1).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cures = (cure for sign, cure in _CURES.items() if re.search(sign, str(error)))
+        reason = re.split(r"\n|\. ", str(error))[0]
+        return f"({reason}). {next(cures, 'Check that this machine has it')}"
+    return None
+
+
+def describe_device(device: torch.device, precision: torch.dtype | str) -> str:
+    """Such as 'cuda (NVIDIA L4) in float16'."""
+    model = f" ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else ""
+    return f"{device}{model} in {str(precision).removeprefix('torch.')}"
 
 
 def has_bf16(accelerator: str | None) -> bool:
-    if accelerator != "cpu" and torch.cuda.is_available():
+    """Whether bfloat16 is fast on a kind of device; by default, on the one that would be chosen."""
+    kind = choose_device().type if accelerator in (None, "auto", "gpu") else accelerator
+    if kind == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def reuse_freed_memory() -> None:

@@ -47,7 +47,7 @@ def test_only_a_plain_file_that_is_no_input_is_replaced(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "input")
     os.mkfifo(tmp_path / "pipe")
     inputs = [None, tmp_path / "absent", tmp_path / "input"]
-    check_outputs([tmp_path / "old"], inputs)
+    check_outputs([tmp_path / "old"], inputs, overwrite=True)
     for name, message in (("link", "the inputs"), ("pipe", "not a plain file"), ("", "a folder")):
         with pytest.raises(InputError, match=message):
             check_outputs([tmp_path / name], inputs)

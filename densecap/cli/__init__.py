@@ -10,10 +10,12 @@ import logging
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
+from typing import Any, TextIO
 
 from densecap import __version__
-from densecap.errors import InputError
+from densecap.errors import InputError, PrintableFormatter, printable
 
 COMMANDS = {
     "train": "train a model: densecap train experiment=NAME [key=value ...]",
@@ -25,6 +27,11 @@ COMMANDS = {
     "features": "extract, import, merge or inspect feature files",
     "dashboard": "add a dashboard to a W&B project",
 }
+
+_FULL_INSTALL = "see docs/install.md for the full install"
+_GPU_IS_FULL = r"(CUDA|HIP|MPS)\b.* out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC"
+_LESS_FOR_TRAINING = "lower data.batch_size or data.memory_gb, or set trainer.accelerator=cpu"
+_LESS_FOR_OTHERS = "or run on the CPU with --device cpu"
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -47,14 +54,45 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Results go to standard output, everything else to standard error."""
-    args = parse(sys.argv[1:] if argv is None else argv)
-    log = logging.getLogger("densecap")
-    log.handlers = [logging.StreamHandler()]
+    words = sys.argv[1:] if argv is None else argv
+    log, handler = logging.getLogger("densecap"), logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    log.handlers = [handler]
     log.setLevel(logging.INFO)
     try:
-        return args.run(args) or 0
+        args = parse(words)
+        # Training's progress bar moves the cursor, so that command guards what it prints itself.
+        with redirect_stdout(sys.stdout if words[0] == "train" else _Printable(sys.stdout)):
+            return args.run(args) or 0
     except (InputError, OSError) as error:
-        print(f"densecap: {error}", file=sys.stderr)
-        return 1
+        message = str(error)
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package in ("", "densecap"):
+            raise
+        message = f"`{words[0]}` needs {package}, which is not installed: {_FULL_INSTALL}"
+    except RuntimeError as error:
+        if not re.search(_GPU_IS_FULL, str(error)):
+            raise
+        cure = _LESS_FOR_TRAINING if words[0] == "train" else _LESS_FOR_OTHERS
+        message = f"the GPU ran out of memory: close other programs that use it, {cure}"
     except KeyboardInterrupt:
         return 130
+    print(f"densecap: {printable(message)}", file=sys.stderr)
+    return 1
+
+
+class _Printable:
+    """A stream that no caption or id can send a terminal's escapes through."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        return self.stream.write(printable(text))
+
+    def flush(self) -> None:
+        self.stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)

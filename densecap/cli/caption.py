@@ -8,7 +8,7 @@ from pathlib import Path
 from densecap.annotations.ids import without_extension
 from densecap.cli.model_options import add_model_options, load_model
 from densecap.errors import InputError
-from densecap.files import check_outputs, write_text
+from densecap.files import check_outputs, remember, write_text
 from densecap.subtitles import FORMATS, json_results, render
 
 log = logging.getLogger(__name__)
@@ -44,9 +44,8 @@ def run(args: argparse.Namespace) -> int:
     targets = [output / f"{video.stem}.{form}" if to_folder else output for video in videos]
     if output and without_extension(output.name) != output.name:  # as in --output *.mp4
         raise InputError(f"{output} is a video's name: give --output a .{form} file or a folder")
-    check_outputs(
-        targets, [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
-    )
+    inputs = [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
+    check_outputs(targets, inputs, overwrite=args.overwrite)
 
     captioner = load_model(args)
     if form in ("vtt", "srt") and captioner.checkpoint.model.captioner is None:
@@ -72,4 +71,5 @@ def _emit(text: str, path: Path | None) -> None:
         print(text, end="")
     else:
         write_text(path, text)
+        remember(path)
         log.info(f"Wrote {path}")

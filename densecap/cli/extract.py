@@ -34,7 +34,8 @@ def run(args: argparse.Namespace) -> None:
     from densecap.extract.collection import extract_to_file, find_videos, select_shard
 
     videos = find_videos(args.videos)
-    check_outputs([args.output], [*videos.values(), args.weights, args.raft_weights])
+    inputs = [*videos.values(), args.weights, args.raft_weights]
+    check_outputs([args.output], inputs, overwrite=True)  # it is added to, never replaced
     if args.shard:
         videos = select_shard(videos, *args.shard)
         if not videos:

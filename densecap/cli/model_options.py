@@ -16,6 +16,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plugin", action="append", default=[], help="a module or .py file that registers a part"
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an output that is yours, or was edited"
+    )
 
 
 def load_model(args: argparse.Namespace) -> DenseCaptioner:

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from densecap.cli.model_options import add_model_options, load_model
-from densecap.files import check_outputs
+from densecap.files import check_outputs, remember
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,11 @@ def run(args: argparse.Namespace) -> None:
     from densecap.metrics.checks import collapse
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]
-    check_outputs([args.output], [args.checkpoint, *args.plugin, *shards, args.videos, args.events])
+    inputs = [args.checkpoint, *args.plugin, *shards, args.videos, args.events]
+    check_outputs([args.output], inputs, overwrite=args.overwrite)
     predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
     write_predictions(args.output, predictions)
+    remember(args.output)
     sentences = [event.sentence for events in predictions.values() for event in events]
     for warning in collapse(sentences):
         log.warning(warning)

@@ -1,20 +1,8 @@
-"""Where an extractor runs, and in what precision."""
+"""The precision in which an extractor runs."""
 
 import torch
 
-from densecap.errors import InputError
 from densecap.hardware import has_bf16
-
-
-def choose_device(name: str | None) -> torch.device:
-    """The named device, or else a CUDA GPU if there is one."""
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.empty(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"cannot use the device {name!r} ({reason}). Try 'cpu'.") from error
-    return device
 
 
 def clip_precision(device: torch.device) -> torch.dtype:

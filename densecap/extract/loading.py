@@ -6,12 +6,12 @@ from pathlib import Path
 
 from densecap.errors import InputError
 from densecap.extract.clip import clip_backbone
-from densecap.extract.devices import choose_device
 from densecap.extract.extractor import Extractor, Sampling
 from densecap.extract.i3d import i3d_backbone
 from densecap.extract.weights import CLIP, I3D, RAFT, Clip, Published, sha256
 from densecap.features.tracks import FeatureSpec
 from densecap.files import PathLike
+from densecap.hardware import choose_device
 
 PUBLIC = "public"
 I3D_FPS, I3D_STACK = 25, 64

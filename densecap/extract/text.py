@@ -10,9 +10,10 @@ import torch
 from tqdm import tqdm
 
 from densecap.errors import InputError
-from densecap.extract.devices import autocast, choose_device, clip_precision
+from densecap.extract.devices import autocast, clip_precision
 from densecap.extract.weights import CLIP, Clip
 from densecap.files import cache_dir, replacing
+from densecap.hardware import choose_device
 
 BATCH_TOKENS = 2048
 

@@ -12,12 +12,11 @@ from densecap.annotations.readers import read_videos
 from densecap.data.rows import StoredRows
 from densecap.errors import InputError, located, some
 from densecap.events import Annotations, Event, Predictions, Video
-from densecap.extract.devices import choose_device
 from densecap.features.store import FeatureSpec, Track
 from densecap.features.streams import Streams
 from densecap.features.tracks import checked
 from densecap.files import PathLike
-from densecap.hardware import reuse_freed_memory
+from densecap.hardware import choose_device, reuse_freed_memory
 from densecap.inference import resemblance
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Given, Predictor

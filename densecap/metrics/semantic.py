@@ -50,7 +50,7 @@ def _load_bert_scorer(model: str, device: str | None) -> Any:
         from bert_score.utils import model2layers
     except ImportError as error:
         raise InputError("BERTScore needs a package: pip install 'densecap[bertscore]'") from error
-    from densecap.extract.devices import choose_device
+    from densecap.hardware import choose_device
 
     name, _, layer = model.rpartition(":")
     if not (name and layer.isdecimal()):

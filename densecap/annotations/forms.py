@@ -17,6 +17,7 @@ from densecap.events import Annotations, Event, Video
 
 log = logging.getLogger(__name__)
 
+USUAL_SPLIT = "auto"  # validation, or the only subset of a file that has one
 _LISTS = (list, tuple)
 _SUBSETS = {
     "train": "training",
@@ -97,12 +98,13 @@ def in_subset(labels: Mapping[Any, Any], subset: str | None) -> list[Any]:
         parts.setdefault(_subset_name(label or ""), []).append(key)
     if "" in parts:
         raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
-    if (wanted := _subset_name(subset)) in parts:
+    wanted = "validation" if subset == USUAL_SPLIT else _subset_name(subset)
+    if wanted in parts:
         if odd := [name for name in parts if name not in (wanted, *_SUBSETS.values())]:
             log.warning(f"Only the subset {wanted!r} is read, not {some(list(map(repr, odd)))}.")
         return parts[wanted]
-    # A file of one subset can be scored or predicted whatever it is called, but not trained on.
-    if len(parts) == 1 and wanted != "training":
+    if len(parts) == 1 and subset == USUAL_SPLIT:
+        log.info(f"The file has no validation videos, so its subset {next(iter(parts))!r} is read.")
         return list(labels)
     raise InputError(f"no video is in the subset {wanted!r}; the file has {some(list(parts))}")
 

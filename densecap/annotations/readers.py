@@ -3,6 +3,7 @@
 from typing import Any
 
 from densecap.annotations.documents import read_document
+from densecap.annotations.forms import USUAL_SPLIT as USUAL_SPLIT
 from densecap.annotations.forms import parse_videos
 from densecap.annotations.untimed import parse_untimed, untimed_ids
 from densecap.errors import InputError, located

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from densecap.annotations.fields import find_fields, named
+from densecap.annotations.fields import find_fields, named, other_keys
 from densecap.errors import InputError, located
 from densecap.files import PathLike
 
 MAX_BYTES = 1 << 30
 _HEADER_LINES = 50
 _DELIMITERS = ",;\t|"
-_TIMES = ("start", "end", "duration")
+_TIMES = ("start", "end", "duration", "fps")
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def read_document(path: PathLike) -> Any:
+def read_document(path: PathLike, extra: bool = False) -> Any:
     """A file as `parse_document` gives it. The caller names the file in errors, with `located`."""
-    return parse_document(read_text(path), Path(path).suffix)
+    return parse_document(read_text(path), Path(path).suffix, extra)
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
@@ -92,13 +92,16 @@ def read_text(path: PathLike) -> str:
 
 
 @collector_paused()
-def parse_document(text: str, suffix: str) -> Any:
-    """A JSON value; a Table for CSV and JSON Lines; or, for text with no header, its lines."""
+def parse_document(text: str, suffix: str, extra: bool = False) -> Any:
+    """A JSON value; a Table for CSV and JSON Lines; or, for text with no header, its lines.
+
+    With `extra`, a Table's rows keep their unknown fields under that name.
+    """
     suffix = suffix.lower()
     looks_like_json = re.match(r"\s*[\[{]", text) and suffix not in (".csv", ".tsv")
     if suffix in (".json", ".jsonl") or looks_like_json:
-        return _parse_json_lines(text) if _is_json_lines(text) else _parse_json(text)
-    return _parse_csv(text) or [line.strip() for line in text.split("\n") if line.strip()]
+        return _parse_json_lines(text, extra) if _is_json_lines(text) else _parse_json(text)
+    return _parse_csv(text, extra) or [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _is_json_lines(text: str) -> bool:
@@ -135,12 +138,12 @@ def _parse_json(text: str, first_line: int = 1) -> Any:
         raise InputError("the JSON holds a number with thousands of digits") from None
 
 
-def _parse_json_lines(text: str) -> Table:
+def _parse_json_lines(text: str, extra: bool) -> Table:
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             with located(f"line {number}"):
-                rows.append((f"line {number}", named(_parse_json(line, number))))
+                rows.append((f"line {number}", named(_parse_json(line, number), extra)))
     return Table(rows)
 
 
@@ -157,13 +160,14 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
     return best
 
 
-def _parse_csv(text: str) -> Table | None:
+def _parse_csv(text: str, extra: bool) -> Table | None:
     lines = io.StringIO(text).readlines()
     if not (found := _find_header(lines)):
         return None
     index, delimiter, header = found
     with located(f"line {index + 1}"):
         columns = {field: header.index(key) for field, key in find_fields(tuple(header)).items()}
+    others = {key.strip(): header.index(key) for key in other_keys(tuple(header)) if key.strip()}
     header = [cell.strip() for cell in header]
     last_named = max(column for column, cell in enumerate(header) if cell)
     reader = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -178,7 +182,10 @@ def _parse_csv(text: str) -> Table | None:
                     f"put double quotes round text that holds {delimiter!r}"
                 )
             if any(cells) and cells != header:
-                rows.append((f"line {line}", {field: cells[i] for field, i in columns.items()}))
+                row: dict[str, Any] = {field: cells[i] for field, i in columns.items()}
+                if extra:
+                    row["extra"] = {key: cells[i] for key, i in others.items()}
+                rows.append((f"line {line}", row))
             line = index + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(

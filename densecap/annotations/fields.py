@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from reprlib import repr as brief
 from typing import Any
 
+from densecap.annotations.spreadsheets import refuse_changed_id, refuse_error
 from densecap.errors import InputError
 
 MAX_EVENTS = 10_000
@@ -21,6 +22,10 @@ NAMES = {
     "start": "start starttime timestart begin from",
     "end": "end endtime timeend stop stoptime to",
     "span": "timestamp segment",
+    "start frame": "startframe framestart",
+    "end frame": "endframe frameend stopframe",
+    "fps": "fps framerate videofps",
+    "frames": "numframes nframes totalframes framecount numberofframes",
     "sentence": "sentence caption text description",
     "score": "score proposalscore confidence",
     "duration": "videoduration duration",
@@ -31,6 +36,10 @@ NAMES = {
     "worker": "workerid",  # this and the next mark MSVD's table
     "language": "language",
 }
+FRAME_SPAN = ("start frame", "end frame")
+TIMES = frozenset({"start", "end", "span", "spans", "events", *FRAME_SPAN})
+_ALSO_EXTRA = ("fps", "frames", "worker", "language", *FRAME_SPAN)  # no Video or Event holds these
+_LONGEST_ERROR = 30
 _PLAIN = (float, int)
 _UNIT = re.compile(r"[\s_(\[]+(?:in )?(?:s|secs?|seconds|(?:h+:)?mm:ss)[)\]]?$")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d*)?)")
@@ -41,27 +50,43 @@ _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 @lru_cache(maxsize=256)
 def find_fields(keys: tuple[Any, ...]) -> dict[str, Any]:
     """Map each field in `NAMES` that is among a header's or an object's keys to its key."""
-    plain = [re.sub(r"[\W_]", "", _UNIT.sub("", str(key).strip().lower())) for key in keys]
+    given = [plain(key) for key in keys]
     fields = {}
     for field, names in NAMES.items():
-        name = next((name for name in names.split() if name in plain), None)
+        name = next((name for name in names.split() if name in given), None)
         if name is None:
             continue
-        if plain.count(name) > 1:
-            raise InputError(f"{keys[plain.index(name)]!r} is given twice: keep one")
-        fields[field] = keys[plain.index(name)]
+        if given.count(name) > 1:
+            raise InputError(f"{keys[given.index(name)]!r} is given twice: keep one")
+        fields[field] = keys[given.index(name)]
     return fields
 
 
-def named(record: Any) -> dict[str, Any]:
-    """A JSON object's known fields, under the names in `NAMES`."""
+def plain(key: Any) -> str:
+    return re.sub(r"[\W_]", "", _UNIT.sub("", str(key).strip().lower()))
+
+
+@lru_cache(maxsize=256)
+def other_keys(keys: tuple[Any, ...]) -> list[Any]:
+    """The keys whose values reading would lose."""
+    read = [key for field, key in find_fields(keys).items() if field not in _ALSO_EXTRA]
+    return [key for key in keys if key not in read]
+
+
+def named(record: Any, extra: bool = False) -> dict[str, Any]:
+    """A JSON object's known fields, under the names in `NAMES`, and the rest under "extra"."""
     if type(record) is not dict and not isinstance(record, Mapping):
         raise InputError(f"expected an object with named fields, found {brief(record)}")
-    return {field: record[key] for field, key in find_fields(tuple(record)).items()}
+    row = {field: record[key] for field, key in find_fields(tuple(record)).items()}
+    if extra:
+        row["extra"] = {key: record[key] for key in other_keys(tuple(record))}
+    return row
 
 
 def video_id(value: Any) -> str:
     if isinstance(value, str) and value.strip():
+        if "#" in value or ":" in value or "+" in value:
+            refuse_changed_id(value.strip())
         return _encodable(value)
     if isinstance(value, Integral) and not isinstance(value, bool):
         return str(value)
@@ -88,7 +113,9 @@ def number(value: Any, field: str, decimal_mark: str = ".") -> float:
     if not math.isfinite(result):
         if value is None or value == "":
             raise InputError(f"the {field} is missing: fill it in")
-        cure = "a number" if field == "score" else "seconds (75.5) or mm:ss (01:15.5)"
+        refuse_error(str(value) if isinstance(value, str) else "", field)
+        is_time = field in ("start", "end", "duration")
+        cure = "seconds (75.5) or mm:ss (01:15.5)" if is_time else "a number"
         raise InputError(f"the {field} is {brief(value)}: write {cure}")
     return result
 
@@ -140,7 +167,9 @@ def sentence(value: Any, scale: int = 1) -> str:
     """Text within the limits, unchanged. A paragraph may be `scale` times as long."""
     if not isinstance(value, str):
         raise InputError(f"expected a sentence in quotes, found {brief(value)}")
-    if len(value) > MAX_WORDS and (
+    if len(value) < _LONGEST_ERROR:
+        refuse_error(value, "sentence")
+    elif len(value) > MAX_WORDS and (
         len(value) > MAX_CHARACTERS * scale or len(value.split()) > MAX_WORDS * scale
     ):
         raise InputError(

@@ -1,29 +1,24 @@
 """The forms that annotations and predictions come in, all turned into videos and their events."""
 
-import logging
 import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from reprlib import repr as brief
 from typing import Any
 
 from densecap.annotations import fields
 from densecap.annotations.documents import Table, collector_paused
+from densecap.annotations.frame_numbers import frames_to_seconds, numbered_span
 from densecap.annotations.ids import refuse_repeats
-from densecap.errors import InputError, located, some
+from densecap.annotations.subsets import SUBSETS, USUAL_SPLIT, in_subset, subset_name
+from densecap.annotations.wrappers import as_table, unwrap
+from densecap.errors import InputError
 from densecap.events import Annotations, Event, Video
 
-log = logging.getLogger(__name__)
-
-USUAL_SPLIT = "auto"  # validation, or the only subset of a file that has one
 _LISTS = (list, tuple)
-_SUBSETS = {
-    "train": "training",
-    **dict.fromkeys(("val", "valid", "validate"), "validation"),
-    "test": "testing",
-}
+_EVENT_TIMES = ("start", "end", "span", *fields.FRAME_SPAN)
 _ROW_WITH_TIMES = re.compile(r"[,;\t] *\d[\d.:]*(?:[,;\t]|$)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_HEADER = (
@@ -32,55 +27,71 @@ _NO_HEADER = (
 )
 
 
+@dataclass
+class _Reading:
+    """How one file is read."""
+
+    required: tuple[str, ...]
+    sentences: bool
+    extra: bool
+    decimal_mark: str = "."
+    with_rate: dict[str, dict[str, Any]] = field(default_factory=dict)  # videos that give an fps
+
+
 @collector_paused()
-def parse_videos(document: Any, subset: str | None, required: tuple[str, ...]) -> Annotations:
-    """Read any form. `required` holds "times", "sentences", both or neither."""
-    if isinstance(document, Mapping) and is_row(document):
-        document = [document]
+def parse_videos(
+    document: Any,
+    subset: str | None,
+    required: tuple[str, ...],
+    *,
+    sentences: bool = True,
+    extra: bool = False,
+) -> Annotations:
+    """Read any form. `required` holds "times", "sentences", both or neither.
+
+    Without `sentences`, whatever stands for them is passed over. `extra` keeps unknown fields.
+    """
+    reading, given = _Reading(required, sentences, extra), document
     if isinstance(document, Mapping):
-        pairs = _from_mapping(_unwrap(document, subset), required)
+        document = unwrap(document, extra)
+    elif isinstance(document, _LISTS) and any(isinstance(item, Mapping) for item in document):
+        document = as_table(document, extra)
+    if isinstance(document, Mapping):
+        pairs = _from_mapping(_videos_in_subset(document, subset, bare=document is given), reading)
     elif isinstance(document, Table):
-        pairs = _from_table(_rows_in_subset(document, subset), required)
-    elif not isinstance(document, _LISTS):
-        raise InputError(_NO_HEADER)
-    elif any(isinstance(item, Mapping) for item in document):
-        pairs = _from_table(_rows_in_subset(_as_table(document), subset), required)
-    elif required or any(_ROW_WITH_TIMES.search(str(item)) for item in document):
+        reading.decimal_mark = document.decimal_mark
+        pairs = _from_table(_rows_in_subset(document, subset), reading)
+    elif required or not _lists_ids(document):
         raise InputError(_NO_HEADER)
     else:
         pairs = [(fields.video_id(item), Video(None)) for item in document]
     refuse_repeats([name for name, _ in pairs])
-    return dict(pairs)
+    videos = frames_to_seconds(dict(pairs), reading.with_rate, reading.decimal_mark)
+    return _share_lists(videos) if extra else videos
 
 
-def is_row(record: Mapping[Any, Any]) -> bool:
-    """Whether an object is a JSON Lines file's only row, and not videos by their ids."""
-    if len(record) > 100 or any(isinstance(value, Mapping) for value in record.values()):
-        return False
-    row = fields.named(record)
-    return len(row) > 1 and isinstance(row.get("id"), str | int)
+def _lists_ids(document: Any) -> bool:
+    is_list = isinstance(document, _LISTS)
+    return is_list and not any(_ROW_WITH_TIMES.search(str(item)) for item in document)
 
 
-def _as_table(records: list[Any] | tuple[Any, ...]) -> Table:
-    rows = []
-    for number, record in enumerate(records, 1):
-        with located(f"item {number}"):
-            rows.append((f"item {number}", fields.named(record)))
-    return Table(rows)
-
-
-def _unwrap(document: Mapping[Any, Any], subset: str | None) -> Mapping[Any, Any]:
-    """The videos inside a submission's `results` or a `database`, or else the document itself."""
-    for key, videos in document.items():
-        if str(key).lower() in ("results", "database") and isinstance(videos, Mapping):
-            labels = {
-                name: fields.named(video).get("subset") if isinstance(video, Mapping) else None
-                for name, video in videos.items()
-            }
-            if any(labels.values()):
-                refuse_repeats(list(map(str, labels)))
-            return {name: videos[name] for name in in_subset(labels, subset)}
-    return document
+def _videos_in_subset(
+    videos: Mapping[Any, Any], subset: str | None, bare: bool
+) -> Mapping[Any, Any]:
+    if subset is None:
+        return videos
+    labels = {
+        name: video.get(fields.find_fields(tuple(video)).get("subset"))
+        if isinstance(video, Mapping)
+        else None
+        for name, video in videos.items()
+    }
+    # Other labels, such as the numbers of folds, divide the file only if one is asked for.
+    names = {subset_name(label) for label in labels.values() if label}
+    if not names or (names.isdisjoint(SUBSETS) and subset in (USUAL_SPLIT, "training") and bare):
+        return videos
+    refuse_repeats(list(map(str, labels)))
+    return {name: videos[name] for name in in_subset(labels, subset)}
 
 
 def _rows_in_subset(table: Table, subset: str | None) -> Table:
@@ -89,63 +100,47 @@ def _rows_in_subset(table: Table, subset: str | None) -> Table:
     return replace(table, rows=[row for row in table.rows if row[0] in kept])
 
 
-def in_subset(labels: Mapping[Any, Any], subset: str | None) -> list[Any]:
-    """The keys whose label names `subset`; all of them if none has a label."""
-    if subset is None or not any(labels.values()):
-        return list(labels)
-    parts: dict[str, list[Any]] = {}
-    for key, label in labels.items():
-        parts.setdefault(_subset_name(label or ""), []).append(key)
-    if "" in parts:
-        raise InputError(f"no subset is given for {some(list(map(str, parts[''])))}: add it")
-    wanted = "validation" if subset == USUAL_SPLIT else _subset_name(subset)
-    if wanted in parts:
-        if odd := [name for name in parts if name not in (wanted, *_SUBSETS.values())]:
-            log.warning(f"Only the subset {wanted!r} is read, not {some(list(map(repr, odd)))}.")
-        return parts[wanted]
-    if len(parts) == 1 and subset == USUAL_SPLIT:
-        log.info(f"The file has no validation videos, so its subset {next(iter(parts))!r} is read.")
-        return list(labels)
-    raise InputError(f"no video is in the subset {wanted!r}; the file has {some(list(parts))}")
-
-
-def _subset_name(name: Any) -> str:
-    name = str(name).strip().lower()
-    return _SUBSETS.get(name, name)
-
-
-def _from_mapping(videos: Mapping[Any, Any], required: tuple[str, ...]) -> list[tuple[str, Video]]:
+def _from_mapping(videos: Mapping[Any, Any], reading: _Reading) -> list[tuple[str, Video]]:
     pairs = []
-    for name, entry in videos.items():
+    for key, entry in videos.items():
         try:
-            pairs.append((fields.video_id(name), _video(entry, required)))
+            name = fields.video_id(key)
+            pairs.append((name, _video(name, entry, reading)))
         except InputError as error:
-            raise InputError(f"video {name}: {error}") from None
+            raise InputError(f"video {key}: {error}") from None
     return pairs
 
 
-def _video(entry: Any, required: tuple[str, ...]) -> Video:
+def _video(name: str, entry: Any, reading: _Reading) -> Video:
     """One video: a list of events, an object of named fields, or its duration alone."""
     if isinstance(entry, Video):
-        return Video(fields.duration(entry.duration), _events(entry.events, required))
+        events = _events(entry.events, reading)
+        return Video(fields.duration(entry.duration), events, extra=entry.extra)
     if isinstance(entry, _LISTS):
-        return Video(None, _events(entry, required))
-    if not required and not isinstance(entry, Mapping):
+        return Video(None, _events(entry, reading))
+    if not reading.required and not isinstance(entry, Mapping):
         return Video(fields.duration(entry))
-    return _named_video(fields.named(entry), required)
+    return _named_video(name, fields.named(entry, reading.extra), reading)
 
 
-def _named_video(record: dict[str, Any], required: tuple[str, ...]) -> Video:
-    duration = fields.duration(record.get("duration"))
-    if "events" in record:
-        return Video(duration, _events(record["events"], required))
-    if "spans" not in record:
-        if required:
+def _named_video(name: str, record: dict[str, Any], reading: _Reading) -> Video:
+    duration = fields.duration(record.get("duration"), reading.decimal_mark)
+    if "fps" in record:
+        reading.with_rate[name] = record
+    return Video(duration, _listed_events(record, reading), extra=record.get("extra", {}))
+
+
+def _listed_events(record: dict[str, Any], reading: _Reading) -> tuple[Event, ...]:
+    listed = record.get("events", record.get("spans"))
+    if listed is None or (isinstance(listed, str) and not listed.strip()):
+        if reading.required:
             raise InputError("it has no events: give 'timestamps' and 'sentences'")
-        return Video(duration)
-    spans = _list(record["spans"], "timestamps")
-    if "sentences" not in record and "sentences" not in required:
-        return Video(duration, tuple(Event(*fields.span(span)) for span in spans))
+        return ()
+    if "events" in record:
+        return _events(listed, reading, record.get("fps"))
+    spans = _list(listed, "timestamps")
+    if "sentences" not in reading.required and not (reading.sentences and "sentences" in record):
+        return tuple(Event(*fields.span(span)) for span in spans)
     sentences = _list(record.get("sentences"), "sentences")
     if len(spans) != len(sentences):
         raise InputError(
@@ -153,7 +148,7 @@ def _named_video(record: dict[str, Any], required: tuple[str, ...]) -> Video:
             "for every event"
         )
     pairs = zip(spans, sentences, strict=True)
-    return Video(duration, tuple(Event(*fields.span(s), fields.sentence(t)) for s, t in pairs))
+    return tuple(Event(*fields.span(span), fields.sentence(text)) for span, text in pairs)
 
 
 def _list(value: Any, what: str) -> list[Any] | tuple[Any, ...]:
@@ -163,40 +158,46 @@ def _list(value: Any, what: str) -> list[Any] | tuple[Any, ...]:
     return value
 
 
-def _events(items: Any, required: tuple[str, ...]) -> tuple[Event, ...]:
+def _events(items: Any, reading: _Reading, fps: Any = None) -> tuple[Event, ...]:
     events = []
     for number, item in enumerate(_list(items, "events"), 1):
         try:
             if isinstance(item, Event):
                 record = {name: getattr(item, name) for name in Event.__slots__}
             else:
-                record = fields.named(item)
-            events.append(_event(record, required))
+                record = fields.named(item, reading.extra)
+                if reading.extra and "id" in record:  # here it numbers the event
+                    record["extra"][fields.find_fields(tuple(item))["id"]] = record["id"]
+            events.append(_event(record if fps is None else {"fps": fps} | record, reading))
         except InputError as error:
             raise InputError(f"event {number}: {error}") from None
     return tuple(events)
 
 
-def _event(record: dict[str, Any], required: tuple[str, ...], decimal_mark: str = ".") -> Event:
+def _event(record: dict[str, Any], reading: _Reading) -> Event:
+    decimal_mark = reading.decimal_mark
     if "start" in record and "end" in record:
         start = fields.seconds(record["start"], "start", decimal_mark)
         end = fields.seconds(record["end"], "end", decimal_mark)
     elif "span" in record or "spans" in record:
         start, end = fields.span(record.get("span", record.get("spans")))
+    elif all(key in record for key in fields.FRAME_SPAN):
+        start, end = numbered_span(record, decimal_mark)
     else:
         raise InputError("it has no times: give 'start' and 'end', or 'timestamp': [start, end]")
-    text, score = record.get("sentence"), record.get("score")
-    if text is None and "sentences" in required:
+    text, score = record.get("sentence") if reading.sentences else None, record.get("score")
+    if text is None and "sentences" in reading.required:
         raise InputError("it has no sentence: give one, named 'sentence' or 'caption'")
     return Event(
         start,
         end,
         "" if text is None else fields.sentence(text),
         None if score is None or score == "" else fields.number(score, "score", decimal_mark),
+        extra=record.get("extra", {}),
     )
 
 
-def _from_table(table: Table, required: tuple[str, ...]) -> list[tuple[str, Video]]:
+def _from_table(table: Table, reading: _Reading) -> list[tuple[str, Video]]:
     """Rows of one event each; a row with no times, or with lists of them, is a whole video."""
     whole: list[tuple[str, Video]] = []
     events: dict[str, list[Event]] = {}
@@ -209,14 +210,16 @@ def _from_table(table: Table, required: tuple[str, ...]) -> list[tuple[str, Vide
             if _TOTAL.fullmatch(name) and not row.get("sentence"):
                 raise InputError(f"{name!r} looks like a row of totals, not a video: delete it")
             duration = fields.duration(row.get("duration"), table.decimal_mark)
-            timed = any(row.get(field) not in (None, "") for field in ("start", "end", "span"))
-            if "sentences" in row and "spans" in row:
-                whole.append((name, _named_video(row, required)))
-            elif timed or required:
-                events.setdefault(name, []).append(_event(row, required, table.decimal_mark))
+            timed = any(row.get(key) not in (None, "") for key in _EVENT_TIMES)
+            if _lists_events(row, timed):
+                whole.append((name, _named_video(name, row, reading)))
+            elif timed or reading.required:
+                events.setdefault(name, []).append(_event(row, reading))
                 fields.check_event_count(len(events[name]))
+                if row.get("fps"):
+                    reading.with_rate.setdefault(name, row)
             else:
-                whole.append((name, Video(duration)))
+                whole.append((name, Video(duration, extra=row.get("extra", {}))))
             if duration is not None and durations.setdefault(name, duration) != duration:
                 raise InputError(
                     f"video {name} lasts {duration:g} s here and {durations[name]:g} s above: "
@@ -226,6 +229,34 @@ def _from_table(table: Table, required: tuple[str, ...]) -> list[tuple[str, Vide
             raise InputError(f"{place}: {error}") from None
     _refuse_event_lengths(events, durations)
     return whole + [(name, Video(durations.get(name), tuple(e))) for name, e in events.items()]
+
+
+def _lists_events(row: dict[str, Any], timed: bool) -> bool:
+    spans = row.get("spans")
+    if "sentences" in row and "spans" in row:
+        return True
+    nested = isinstance(spans, _LISTS) and all(isinstance(span, _LISTS) for span in spans)
+    return not timed and (nested or isinstance(row.get("events"), _LISTS))
+
+
+def _share_lists(videos: Annotations) -> Annotations:
+    """Give each event its item of the extra fields that have one an event, in every video.
+
+    The items then follow their events through sorting and dropping.
+    """
+    shared: dict[str, bool] = {}
+    for video in videos.values():
+        for key, value in video.extra.items():
+            fits = isinstance(value, list) and len(value) == len(video.events)
+            shared[key] = fits and shared.get(key, True)
+    for name, video in videos.items():
+        if keys := [key for key in video.extra if shared[key]]:
+            events = (
+                replace(event, extra={key: video.extra[key][n] for key in keys} | {**event.extra})
+                for n, event in enumerate(video.events)
+            )
+            videos[name] = replace(video, events=tuple(events))
+    return videos
 
 
 def _refuse_event_lengths(events: dict[str, list[Event]], durations: dict[str, float]) -> None:

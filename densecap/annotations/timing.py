@@ -235,7 +235,9 @@ def _cure(unit: Unit, option: str | None) -> str:
     is_frames = unit.name.startswith("frames")
     if option:
         return f"add {option} {unit.name}" + (" (with the true rate)" if is_frames else "")
-    return "write them in seconds" + (", or give each video its 'fps'" if is_frames else "")
+    return "write them in seconds" + (
+        ", or give each video its 'fps' and 'num_frames'" if is_frames else ""
+    )
 
 
 def _example(videos: Mapping[str, Timed], others: str = "") -> str:

@@ -7,19 +7,21 @@ from typing import Any
 
 from densecap.annotations import fields
 from densecap.annotations.documents import Table
-from densecap.annotations.forms import in_subset, is_row
 from densecap.annotations.ids import refuse_repeats
+from densecap.annotations.subsets import in_subset
+from densecap.annotations.wrappers import is_row, row_keys
 from densecap.errors import InputError, located
 from densecap.events import Annotations, Event, Video
 
 Row = tuple[str, dict[str, Any]]  # where it stands, and its named fields
 
 _SENTENCES_A_PARAGRAPH = 20
-_TIMES = {"start", "end", "span", "spans", "events"}
 _MSVD_LINE = re.compile(r"(\S+_\d+_\d+)(?:\s+(.*))?")
 
 
-def parse_untimed(document: Any, subset: str | None = None) -> Annotations | None:
+def parse_untimed(
+    document: Any, subset: str | None = None, extra: bool = False
+) -> Annotations | None:
     """Each caption as an event from 0 to 0; None if the document is not in one of these forms.
 
     The forms: id -> text; id -> list of texts or of objects; rows that each have an id and one
@@ -30,7 +32,7 @@ def parse_untimed(document: Any, subset: str | None = None) -> Annotations | Non
     if paragraphs := parse_paragraphs(document):
         return {video: Video(None, (Event(0, 0, text),)) for video, text in paragraphs.items()}
     # A file with times shows it in its first row, which is all that is then looked at.
-    rows = _rows(document)
+    rows = _rows(document, extra)
     first = next(rows, None)
     if first is None or not _is_untimed(first[1]):
         return None
@@ -42,7 +44,8 @@ def parse_untimed(document: Any, subset: str | None = None) -> Annotations | Non
             if texts is None:
                 raise InputError("it has no sentence: give one, named 'sentence' or 'caption'")
             events = captions.setdefault(video, [])
-            events += (Event(0, 0, fields.sentence(text)) for text in texts)
+            kept = row.get("extra", {})
+            events += (Event(0, 0, fields.sentence(text), extra=kept) for text in texts)
             fields.check_event_count(len(events))
             labels.setdefault(video, row.get("subset"))
     refuse_repeats(labels)
@@ -65,7 +68,7 @@ def parse_paragraphs(document: Any) -> dict[str, str] | None:
 
 def untimed_ids(document: Any, subset: str | None) -> list[str] | None:
     """The ids in such a file, or in MSR-VTT's without captions; None for any other document."""
-    if labels := _listed_videos(document):
+    if (labels := _listed_videos(document)) and not _has_timed_rows(document):
         return in_subset(labels, subset)
     if paragraphs := parse_paragraphs(document):
         # Text with no letter in it is a duration.
@@ -73,6 +76,12 @@ def untimed_ids(document: Any, subset: str | None) -> list[str] | None:
     first = next(_rows(document), None)
     videos = parse_untimed(document, subset) if first and _texts(first[1]) else None
     return list(videos) if videos else None
+
+
+def _has_timed_rows(document: Mapping[str, Any]) -> bool:
+    """Whether some rows are captions with times. MSR-VTT's `videos` has times but no captions."""
+    firsts = (fields.named(document[key][0]) for key in row_keys(document))
+    return any({"sentence", "spans", "events"} & {*row} and not _is_untimed(row) for row in firsts)
 
 
 def is_untimed(videos: Annotations) -> bool:
@@ -83,7 +92,7 @@ def is_untimed(videos: Annotations) -> bool:
 
 def _is_untimed(row: dict[str, Any]) -> bool:
     # Beside a list of captions, a start and an end say where the clip was cut from its source.
-    return _TIMES.isdisjoint(row) or isinstance(row.get("sentence"), list)
+    return fields.TIMES.isdisjoint(row) or isinstance(row.get("sentence"), list)
 
 
 def _texts(row: dict[str, Any]) -> list[Any] | None:
@@ -91,7 +100,7 @@ def _texts(row: dict[str, Any]) -> list[Any] | None:
     return texts if texts is None or isinstance(texts, list) else [texts]
 
 
-def _rows(document: Any) -> Iterator[Row]:
+def _rows(document: Any, extra: bool = False) -> Iterator[Row]:
     """What would be the caption rows."""
     if isinstance(document, Table):
         is_msvd = document.rows and {"worker", "language", "start", "end"} <= {*document.rows[0][1]}
@@ -101,19 +110,19 @@ def _rows(document: Any) -> Iterator[Row]:
     elif isinstance(document, list):
         for number, item in enumerate(document, 1):
             with located(f"item {number}"):
-                row = fields.named(item)
+                row = fields.named(item, extra)
             yield f"item {number}", row
     elif not isinstance(document, Mapping):
         return
     elif isinstance(listed := document.get("annotations", document.get("sentences")), list):
-        yield from _rows(listed)
+        yield from _rows(listed, extra)
     elif all(isinstance(captions, list) for captions in document.values()):
         for video, captions in document.items():
             for caption in captions:
                 if isinstance(caption, Event):
                     return
                 is_object = isinstance(caption, Mapping)
-                row = fields.named(caption) if is_object else {"sentence": caption}
+                row = fields.named(caption, extra) if is_object else {"sentence": caption}
                 yield f"video {video}", row | {"id": video}
 
 
@@ -123,7 +132,8 @@ def _msvd_table(table: Table) -> Iterator[Row]:
         if row["language"] == "English" and row.get("sentence"):
             with located(place):
                 start, end = (fields.seconds(row[key], key) for key in ("start", "end"))
-            yield place, {"id": f"{row['id']}_{start:g}_{end:g}", "sentence": row["sentence"]}
+                clip = f"{fields.video_id(row['id'])}_{start:g}_{end:g}"
+            yield place, row | {"id": clip, "sentence": [row["sentence"]]}
 
 
 def _msvd_text(lines: list[Any]) -> Iterator[Row]:

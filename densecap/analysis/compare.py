@@ -3,16 +3,20 @@
 import glob
 import logging
 import os
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from densecap.errors import InputError, some
-from densecap.metrics.inputs import Source, Submission
+from densecap.analysis import seeds
+from densecap.analysis.runs import Run, no_predictions, run_of
+from densecap.errors import InputError, printable, some
+from densecap.metrics.inputs import Source, Submission, name_of
 from densecap.metrics.measures import RESAMPLES, Scores, interval, resample
 from densecap.metrics.scoring import Evaluator
 
@@ -24,7 +28,7 @@ class Estimate:
     """One metric of one system: the mean over its seeds, and how sure that is.
 
     `seed_sd` is None for a single run. `difference`, its paired interval and `p_value` are against
-    the first system, and None for that system itself.
+    the first system, and None for that system itself, or one that did another task.
     """
 
     value: float
@@ -38,12 +42,21 @@ class Estimate:
 
 @dataclass(frozen=True)
 class System:
-    """`predicted` is how many of the compared videos its least complete run has."""
+    """`predicted` is how many of the compared videos its least complete run has.
+
+    `events` and `selected_on` are as in a result's `origin`. `flags` say in a word what is wrong
+    with any of its runs, and `untested` why it was not tested against the first system.
+    """
 
     name: str
     runs: int
     predicted: int
     estimates: dict[str, Estimate]
+    signature: str
+    events: str | None
+    selected_on: str | None
+    flags: tuple[str, ...]
+    untested: str | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Comparison:
     signature: str
     confidence: float
     resamples: int
+    caveats: list[str]
 
     @property
     def metrics(self) -> list[str]:
@@ -68,12 +82,15 @@ def compare(
     confidence: float = 0.95,
     resamples: int = RESAMPLES,
     seed: int = 0,
+    paired_seeds: Collection[str] = (),
     **options: Any,
 ) -> Comparison:
     """Compare systems, each a name and a list of its runs' predictions, with the first.
 
     `subset` keeps the videos that every run has. Without it, a video that only some runs have is
-    an empty list in the others, so that none gains by leaving it out. `options` are `Evaluator`'s.
+    an empty list in the others, so that none gains by leaving it out. `paired_seeds` names the
+    systems whose runs are the first's, in order, such as decoded another way. `options` are
+    `Evaluator`'s.
     """
     if not 0 < confidence < 1:
         raise InputError(f"the confidence is {confidence:g}: give a share, such as 0.95")
@@ -81,47 +98,120 @@ def compare(
         raise InputError("give at least 100 resamples, and a seed that is not negative")
     if not systems or not all(isinstance(runs, list | tuple) and runs for runs in systems.values()):
         raise InputError("give each system a list with the predictions of at least one run")
+    sizes = [len(runs) for runs in systems.values()]
+    if odd := [name for name in paired_seeds if len(systems.get(name, ())) != sizes[0]]:
+        raise InputError(f"to pair the seeds of {some(odd)}, give one run for each of the first's")
     evaluator = Evaluator(references, protocol, **options)
-    groups = [[evaluator.read(run, name) for run in runs] for name, runs in systems.items()]
-    scores = iter(score_alike(evaluator, [run for group in groups for run in group], subset))
-    scored = [[next(scores) for _ in group] for group in groups]
+    groups = [_Group.read(name, runs, evaluator, subset) for name, runs in systems.items()]
+    scores = iter(score_alike(evaluator, [run for g in groups for run in g.submissions], subset))
+    scored = [[next(scores) for _ in group.submissions] for group in groups]
     first = scored[0][0]
     metrics = [m for m in first.measures if all(m in r.measures for runs in scored for r in runs)]
 
     results, baseline = [], None
-    for number, (name, group, runs) in enumerate(zip(systems, groups, scored, strict=True)):
-        draws = _Draws.of(runs, metrics, resamples, seed, number)
+    for number, (group, runs) in enumerate(zip(groups, scored, strict=True)):
+        seeds.refuse_mixed_events(group.name, [run.name for run in group.submissions], runs)
+        drawn_as = 0 if group.name in paired_seeds else number
+        draws = _Draws.of(runs, metrics, resamples, seed, drawn_as)
+        untested = untestable(first, runs[0])
         estimates = {
-            metric: draws.estimate(row, baseline, confidence, len(first.videos))
+            metric: draws.estimate(
+                row, None if untested else baseline, confidence, len(first.videos)
+            )
             for row, metric in enumerate(metrics)
         }
-        predicted = min(len(run.predictions.keys() & first.videos) for run in group)
-        results.append(System(name, len(runs), predicted, estimates))
+        results.append(group.system(runs, estimates, untested))
         baseline = baseline or draws
-    return Comparison(results, len(first.videos), first.signature, confidence, resamples)
+    caveats = list(dict.fromkeys(_caveats(groups, evaluator)))
+    for caveat in caveats:
+        log.warning("%s", printable(caveat))
+    signature = _signature([system.signature for system in results])
+    return Comparison(results, len(first.videos), signature, confidence, resamples, caveats)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A system's predictions, and the runs behind those that are a run's."""
+
+    name: str
+    submissions: list[Submission]
+    runs: list[Run]
+
+    @classmethod
+    def read(
+        cls, name: str, sources: Sequence[Source], evaluator: Evaluator, subset: bool
+    ) -> _Group:
+        submissions, runs, videos = [], [], []
+        for source in sources:
+            if run := run_of(source):
+                found = run.predictions()
+                runs.append(run)
+                videos.append(set(found))
+                submissions.append(evaluator.read(found, name_of(source, name)))
+            else:
+                submissions.append(evaluator.read(source, name))
+        seeds.refuse_mixed_runs(name, runs)
+        if not subset:
+            seeds.refuse_mixed_videos(name, runs, videos)
+        return cls(name, submissions, runs)
+
+    def system(
+        self, scores: list[Scores], estimates: dict[str, Estimate], untested: str | None
+    ) -> System:
+        first = scores[0]
+        predicted = min(len({*run.covered} & {*first.videos}) for run in self.submissions)
+        choices = [score.origin["selected_on"] for score in scores]
+        selected_on = "validation" if "validation" in choices else choices[0]
+        flags = {
+            "unfinished": not all(run.finished for run in self.runs),
+            "references changed": any(run.references_changed for run in self.runs),
+        }
+        about = first.signature, first.origin["events"], selected_on
+        raised = tuple(flag for flag, holds in flags.items() if holds)
+        return System(self.name, len(scores), predicted, estimates, *about, raised, untested)
+
+
+def _caveats(groups: list[_Group], evaluator: Evaluator) -> Iterator[str]:
+    for run in (run for group in groups for run in group.runs):
+        yield from run.caveats
+        if not (run.references_changed or run.scored_against(evaluator.references)):
+            yield f"{run.name} is scored here against other references than in its metrics.json."
+    trained = {group.name: seeds.training_data(group.runs[0]) for group in groups if group.runs}
+    for (first, theirs), (name, own) in product([*trained.items()][:1], trained.items()):
+        if differs := [what for what in own if theirs.get(what, own[what]) != own[what]]:
+            yield f"{first} and {name} differ in {' and '.join(differs)}."
+
+
+def _signature(signatures: list[str]) -> str:
+    """That of all the systems. Theirs differ in nothing but the events."""
+    if len(set(signatures)) == 1:
+        return signatures[0]
+    return re.sub(r"(?<=\|)events:\w+", "events:mixed", max(signatures, key=len), count=1)
 
 
 def score_alike(evaluator: Evaluator, runs: list[Submission], subset: bool) -> list[Scores]:
-    covered = [set(run.predictions) for run in runs]
-    shared, anywhere = set.intersection(*covered), set.union(*covered)
     if subset:
-        if not shared:
+        if not (shared := set.intersection(*(set(run.covered) for run in runs))):
             names = some([run.name for run in runs])
             raise InputError(f"no video is in all of {names}: leave out --subset")
         return [evaluator.score_videos(run, sorted(shared)) for run in runs]
-    scores = []
-    for run in runs:
-        if lacking := sorted(anywhere - run.predictions.keys()):
-            log.warning(
-                "%s: %s videos that other runs have are missing (%s), and score 0 in every "
-                "metric. To compare on the videos that all have, use --subset.",
-                *(run.name, f"{len(lacking):,}", some(lacking, 3)),
-            )
-        filled = replace(run, predictions=run.predictions | {video: [] for video in lacking})
-        scores.append(evaluator.score_videos(filled, None))
-    if shared == anywhere:
+    anywhere = {video for run in runs for video in run.predictions}
+    lacking = [sorted(anywhere - run.predictions.keys()) for run in runs]
+    scores = [
+        evaluator.score_videos(run, None, gaps) for run, gaps in zip(runs, lacking, strict=True)
+    ]
+    if not any(lacking):
         return scores
     return [replace(score, signature=f"{score.signature}|missing:empty") for score in scores]
+
+
+def untestable(first: Scores, other: Scores) -> str | None:
+    """Why a difference between two systems would say nothing of which is better, if it would."""
+    if (first.origin["events"] == "true") == (other.origin["events"] == "true"):
+        return None
+    if None in (first.origin["events"], other.origin["events"]):
+        return "One was given the true events, and the other's file does not say whether it was."
+    return "One was given the true events and the other was not, so they did different tasks."
 
 
 @dataclass(frozen=True)
@@ -135,7 +225,7 @@ class _Draws:
     def of(
         cls, runs: list[Scores], metrics: list[str], resamples: int, seed: int, system: int
     ) -> _Draws:
-        """All systems draw the same videos, which pairs them. Each draws its own seeds."""
+        """All systems draw the same videos, which pairs them. Each `system` draws its seeds."""
         measures = [run.measures[metric] for metric in metrics for run in runs]
         shape = len(metrics), len(runs)
         values = np.reshape([measure.value for measure in measures], shape)
@@ -200,7 +290,7 @@ def _predictions(pattern: str, argument: str) -> list[Path]:
     if not paths:
         raise InputError(f"{argument}: no file matches: check the path")
     if missing := [str(path.parent) for path in paths if not path.exists()]:
-        raise InputError(f"{some(missing)}: no predictions.json here: finish the run or omit it")
+        raise no_predictions(some(missing))
     return paths
 
 

@@ -43,7 +43,7 @@ def _terminal(comparison: Comparison, metrics: Sequence[str]) -> str:
         rows.append([label, *(f"{e.low:.2f}-{e.high:.2f}" for e in estimates)])
         if system.runs > 1:
             rows.append(["  sd over seeds", *(f"{e.seed_sd:.2f}" for e in estimates)])
-        if system is not comparison.systems[0]:
+        if system is not comparison.systems[0] and not system.untested:
             rows.append(["  difference", *(f"{e.difference:+.2f}" for e in estimates)])
             rows.append(["  p", *(_mark(e, comparison) + f"{e.p_value:.3f}" for e in estimates)])
     return "\n".join([*aligned(rows), "", *_notes(comparison)])
@@ -74,14 +74,22 @@ def _csv(comparison: Comparison, metrics: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     names = [field.name for field in fields(Estimate)]
-    writer.writerow(["system", "metric", *names, "runs", "predicted", "videos", "signature"])
+    columns = ["runs", "predicted", "videos", "signature", "events", "selected_on", "flags"]
+    writer.writerow(["system", "metric", *names, *columns])
     for system in comparison.systems:
-        name = _one_line(system.name)
-        if name.startswith(("=", "+", "-", "@")):  # A spreadsheet would run it as a formula.
-            name = f"'{name}"
-        about = [system.runs, system.predicted, comparison.videos, comparison.signature]
+        name = _cell(system.name)
+        about = [
+            *(system.runs, system.predicted, comparison.videos, system.signature, system.events),
+            *(_cell(system.selected_on or ""), "; ".join(system.flags)),
+        ]
         writer.writerows([name, m, *astuple(system.estimates[m]), *about] for m in metrics)
     return text.getvalue().rstrip("\n")
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run some texts as formulas."""
+    text = _one_line(text)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
 _FORMATS = {"table": _terminal, "markdown": _markdown, "latex": _latex, "csv": _csv}
@@ -90,16 +98,18 @@ _FORMATS = {"table": _terminal, "markdown": _markdown, "latex": _latex, "csv": _
 def _cells(
     comparison: Comparison, metrics: Sequence[str], escape: Callable[[str], str], bold: str
 ) -> list[list[str]]:
-    """A header and one row a system, with each column's best value in bold."""
+    """A header and one row a system, with the best of those like the first in bold."""
     systems = comparison.systems
+    rivals = [system for system in systems if not system.untested]
     columns = [["System", *(escape(_title(system, comparison)) for system in systems)]]
     for metric in metrics:
-        estimates = [system.estimates[metric] for system in systems]
-        best = (min if metric in _LOWER_IS_BETTER else max)(round(e.value, 2) for e in estimates)
+        values = [round(system.estimates[metric].value, 2) for system in rivals]
+        best = (min if metric in _LOWER_IS_BETTER else max)(values)
         column = [escape(LABELS[metric])]
-        for e in estimates:
+        for system in systems:
+            e = system.estimates[metric]
             value = f"{e.value:.2f}"
-            if round(e.value, 2) == best and len(systems) > 1:
+            if round(e.value, 2) == best and len(rivals) > 1 and not system.untested:
                 value = bold.format(value)
             spread = "" if e.seed_sd is None else f" ± {e.seed_sd:.2f}"
             rest = f"{spread} ({e.low:.2f}, {e.high:.2f}){_mark(e, comparison)}"
@@ -116,6 +126,11 @@ def _title(system: System, comparison: Comparison) -> str:
     notes = [f"{system.runs} seeds"] if system.runs > 1 else []
     if system.predicted < comparison.videos:
         notes.append(f"{system.predicted:,} of {comparison.videos:,} videos")
+    if system.events in ("true", "given"):
+        notes.append(f"{system.events} events")
+    if system.selected_on == "validation":
+        notes.append("chosen on validation")
+    notes += system.flags
     return _one_line(system.name) + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -131,7 +146,16 @@ def _notes(comparison: Comparison, sd: bool = False) -> list[str]:
     ]
     if seeds and sd:
         notes.append("± is the standard deviation over seeds.")
-    if len(comparison.systems) > 1:
-        baseline = _one_line(comparison.systems[0].name)
-        notes.append(f"* p < {1 - comparison.confidence:.3g} against {baseline}, paired by video.")
-    return [*notes, f"Signature: {comparison.signature}"]
+    first, *others = comparison.systems
+    if not all(system.untested for system in others):
+        notes.append(
+            f"* p < {1 - comparison.confidence:.3g} against {first.name}, paired by video."
+        )
+    notes += [
+        f"{s.name} is not tested against {first.name}. {s.untested}" for s in others if s.untested
+    ]
+    if any(system.selected_on == "validation" for system in comparison.systems):
+        notes.append(
+            "A checkpoint that was chosen on the validation videos scores too well on them."
+        )
+    return list(map(_one_line, [*notes, *comparison.caveats, f"Signature: {comparison.signature}"]))

@@ -15,7 +15,6 @@ from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
 from densecap.analysis.runs import Run, read_run
 from densecap.errors import InputError, require, some
-from densecap.metrics.checks import coverage
 from densecap.metrics.inputs import References, Source, Task, load_predictions
 from densecap.metrics.measures import Scores, resample
 from densecap.metrics.protocols import Protocol, find_protocol
@@ -131,9 +130,6 @@ def analyse_together(
     for name, submission, scores, run in zip(
         names, submissions, score_alike(evaluator, submissions, subset), runs, strict=True
     ):
-        # As it was given, without the empty lists that stand in for another system's videos.
-        given = coverage(submission.predictions, len(evaluator.references.videos), submission.given)
-        scores = replace(scores, coverage=given)
         predictions = [submission.predictions.get(video, []) for video in scores.videos]
         task = Task(scores.videos, predictions, evaluator.references.events(scores.videos))
         analyses.append(Analysis(name, evaluator.protocol, task, evaluator.references, scores, run))

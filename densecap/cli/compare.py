@@ -1,8 +1,6 @@
 """`densecap compare`: several systems or seeds side by side."""
 
 import argparse
-from pathlib import Path
-from typing import Any
 
 from densecap.cli.evaluate import add_scoring_arguments, scoring_options, without_cycle_collection
 from densecap.metrics.measures import RESAMPLES
@@ -34,23 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from densecap.analysis.compare import compare, find_systems
     from densecap.analysis.compare_tables import format_comparison
+    from densecap.analysis.runs import run_of
 
     systems, options = find_systems(args.systems), scoring_options(args)
-    found = [path for runs in systems.values() for path in runs if path.name == "predictions.json"]
-    if folders := [path.parent for path in found if path.with_name("provenance.json").is_file()]:
-        options |= _as_in_run(folders[0], args)
+    runs = (run_of(path) for paths in systems.values() for path in paths)
+    if first := next(filter(None, runs), None):
+        options["references"] = args.references or first.references()
+        options["protocol"] = args.protocol or first.protocol
     comparison = compare(
         systems, confidence=args.confidence, resamples=args.resamples, seed=args.seed, **options
     )
     print(format_comparison(comparison, args.format, args.metrics))
-
-
-def _as_in_run(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
-    """The references and the protocol: those given, or else the run's."""
-    from densecap.analysis.runs import read_run
-
-    first = read_run(folder)
-    return {
-        "references": args.references or first.references(),
-        "protocol": args.protocol or first.protocol,
-    }

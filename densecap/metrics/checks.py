@@ -1,12 +1,12 @@
 """What a reader of the scores should know about the predictions and references behind them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from densecap.errors import InputError, some
 from densecap.events import Predictions
-from densecap.metrics.inputs import References
+from densecap.metrics.inputs import References, Submission
 from densecap.metrics.protocols import FIXED_GARBAGE, Protocol, sentences_of
 from densecap.metrics.text import erased, needs_unicode
 
@@ -14,16 +14,18 @@ _FEWEST_TO_JUDGE = 5
 _COLLAPSED = 0.8
 
 
-def coverage(predictions: Predictions, references: int, given: int) -> dict[str, Any]:
-    """`predictions` are those of the reference videos, out of `given` videos in the submission."""
+def coverage(submission: Submission, references: int) -> dict[str, Any]:
+    """How many of the `references` videos the system saw, and what it made of them."""
+    seen = [submission.predictions[video] for video in submission.covered]
+    unseen = len(submission.without_features)
     return {
-        "percent": 100 * len(predictions) / references,
-        "predicted": len(predictions),
+        "percent": 100 * len(seen) / references,
+        "predicted": len(seen),
         "references": references,
-        "empty": sum(not events for events in predictions.values()),
-        "ignored": given - len(predictions),
-        "events": sum(map(len, predictions.values())),
-    }
+        "empty": sum(not events for events in seen),
+        "ignored": submission.given - len(submission.predictions),
+        "events": sum(map(len, seen)),
+    } | ({"without_features": unseen} if unseen else {})
 
 
 def language(references: References, protocol: Protocol, named: bool) -> Iterator[str]:
@@ -53,28 +55,64 @@ def language(references: References, protocol: Protocol, named: bool) -> Iterato
         yield f"In {name}, {fault}. The scores are the official ones; {cure} reads all the text."
 
 
-def warnings(predictions: Predictions, videos: Sequence[str], protocol: Protocol) -> Iterator[str]:
-    """Messages about the predictions of the videos being scored."""
-    if missing := [video for video in videos if video not in predictions]:
+def absences(
+    submission: Submission, videos: Sequence[str], elsewhere: Collection[str], protocol: Protocol
+) -> Iterator[str]:
+    """Messages about the videos being scored that the system did not see.
+
+    `elsewhere` are those that only other systems have, and that count as empty lists here.
+    """
+    nothing = "They score 0." if protocol.unit == "event" else "They count as empty captions."
+    if missing := [video for video in videos if video not in submission.predictions]:
+        fate = nothing if len(elsewhere) == len(missing) else _fate_of_missing(protocol, nothing)
         yield (
             f"{len(missing):,} of {len(videos):,} videos have no predictions ({some(missing, 3)}). "
-            f"{_fate_of_missing(protocol)} To score only the predicted videos, use --subset."
+            f"{fate} To score only the predicted videos, use --subset."
         )
+    if elsewhere:
+        drops = protocol.unit == "event" and protocol.drop_missing_from_soda
+        lower = "every score is" if protocol.drop_missing else "SODA_c is"
+        effect = f", so {lower} lower than when it is scored alone" if drops else ""
+        yield (
+            f"{len(elsewhere):,} videos that other runs have are missing ({some(elsewhere, 3)}), "
+            f"and score 0 in every metric{effect}. "
+            "To compare on the videos that all have, use --subset."
+        )
+    if unseen := [video for video in videos if video in submission.without_features]:
+        yield (
+            f"{len(unseen):,} of {len(videos):,} videos had no features ({some(unseen, 3)}). "
+            f"{nothing} To leave them out, use --subset."
+        )
+
+
+def warnings(predictions: Predictions, protocol: Protocol) -> Iterator[str]:
+    """Messages about the predictions of the videos being scored."""
     if protocol.unit == "event":
         yield from _about_events(predictions, protocol)
     sentences = [event.sentence for events in predictions.values() for event in events]
     if any(sentences):
         yield from _about_sentences(sentences, protocol)
+        if protocol.soda == "scenic":
+            yield from _about_scenic(predictions)
 
 
-def _fate_of_missing(protocol: Protocol) -> str:
+def _fate_of_missing(protocol: Protocol, nothing: str) -> str:
     if protocol.unit != "event":
-        return "They count as empty captions."
+        return nothing
     if protocol.drop_missing:
         return "This protocol leaves them out of every score."
     if protocol.drop_missing_from_soda:
         return "They score 0, except in SODA_c, which leaves them out."
-    return "They score 0."
+    return nothing
+
+
+def _about_scenic(predictions: Predictions) -> Iterator[str]:
+    if long := [video for video, events in predictions.items() if len(events) > 10]:
+        yield (
+            f"{len(long):,} videos have more than ten predictions ({some(long, 3)}). For those, "
+            "SODA_c differs from that of Scenic, TimeChat, VTG-LLM and TRACE: their METEOR wrapper "
+            "sorts its keys as text, and pairs the wrong captions. This value pairs the right ones."
+        )
 
 
 def _about_events(predictions: Predictions, protocol: Protocol) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from densecap.errors import printable, some
+
 LABELS = {
     "meteor": "METEOR",
     "cider": "CIDEr",
@@ -30,6 +32,17 @@ LABELS = {
     "repeated_4grams": "Repeated 4-grams",
 }
 
+EVENTS = {
+    "predicted": "predicted",
+    "true": "the true ones, given: this scores the captions alone",
+    "given": "given, and not found by this model",
+}
+_SELECTIONS = {
+    "last epoch": "the last epoch",
+    "holdout": "chosen on held-out training videos",
+    "validation": "chosen on the validation videos, which flatters its scores on them",
+}
+
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Lines of a table whose first column is set left and the others right."""
@@ -43,23 +56,45 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def format_scores(scores: Mapping[str, Any]) -> str:
-    """A table of what `evaluate` returned, ending with the coverage and the signature."""
+    """A table of what `evaluate` returned, ending with its origin, coverage and signature."""
     by_threshold = scores.get("per_threshold", {})
-    rows = [["", "Score", *(f"tIoU {tiou}" for tiou in by_threshold.get("tiou", []))]]
+    columns = {"Score": scores}
+    if seen := scores.get("with_features"):
+        columns["With features"] = seen
+    rows = [["", *columns, *(f"tIoU {tiou}" for tiou in by_threshold.get("tiou", []))]]
     for key, label in LABELS.items():
         if key in scores:
-            rows.append([label, *_numbers([scores[key], *by_threshold.get(key, [])])])
+            values = [column.get(key, 0) for column in columns.values()]
+            rows.append([label, *_numbers([*values, *by_threshold.get(key, [])])])
     lines = aligned(rows)
     if starts := scores.get("per_tolerance"):
         rows = [["Start within", *(f"{seconds} s" for seconds in starts["seconds"])]]
         rows += [[label, *_numbers(starts[key])] for key, label in LABELS.items() if key in starts]
         lines += ["", *aligned(rows)]
-    coverage = format_coverage(scores["coverage"])
-    return "\n".join([*lines, "", f"Coverage:  {coverage}", f"Signature: {scores['signature']}"])
+    about = [
+        *format_origin(scores.get("origin", {})),
+        ("Coverage", format_coverage(scores["coverage"])),
+        ("Signature", scores["signature"]),
+    ]
+    width = max(len(label) for label, _ in about) + 2
+    return "\n".join([*lines, "", *(f"{label}:".ljust(width) + printable(t) for label, t in about)])
+
+
+def format_origin(origin: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """What is known of a result's `origin`, each fact beside its label."""
+    selected_on = origin.get("selected_on")
+    facts = {
+        "Events": EVENTS.get(origin.get("events") or ""),
+        "Checkpoint": selected_on and _SELECTIONS.get(selected_on, selected_on),
+        "Pretrained": some(origin.get("pretrained") or ()),
+    }
+    return [(label, text) for label, text in facts.items() if text]
 
 
 def format_coverage(coverage: Mapping[str, Any]) -> str:
     text = "{predicted:,} of {references:,} videos ({percent:.1f}%), {events:,} events"
+    if coverage.get("without_features"):
+        text += "; {without_features:,} more had no features"
     if coverage["empty"]:
         text += "; {empty:,} with an empty list"
     if coverage["ignored"]:

@@ -9,11 +9,11 @@ from typing import Any
 
 from densecap.annotations.documents import read_document
 from densecap.annotations.ids import canonical_id, match_ids
-from densecap.annotations.predictions import parse_predictions
+from densecap.annotations.predictions import origin_of, parse_predictions
 from densecap.annotations.readers import parse_annotations
-from densecap.annotations.untimed import parse_paragraphs, parse_untimed
+from densecap.annotations.untimed import is_untimed, parse_paragraphs, parse_untimed
 from densecap.errors import InputError, located, some
-from densecap.events import Annotations, Event, Predictions
+from densecap.events import Annotations, Event, Origin, Predictions, Results
 from densecap.files import PathLike
 from densecap.metrics.protocols import Protocol
 from densecap.metrics.temporal import Videos, spans_of
@@ -49,6 +49,10 @@ class References:
         """A hash of ids, times and sentences, whatever the files' form and order."""
         return short_hash(sorted(map(_digest, self.sets)))
 
+    @cached_property
+    def timed(self) -> bool:
+        return not all(map(is_untimed, self.sets))
+
     def duration(self, video: str) -> float | None:
         return next(
             (s[video].duration for s in self.sets if video in s and s[video].duration), None
@@ -61,11 +65,30 @@ class References:
 
 @dataclass(frozen=True)
 class Submission:
-    """The predictions of the references' videos, out of `given` videos in all."""
+    """The predictions of the references' videos, out of `given` videos in all.
+
+    `without_features` are those of them whose list is empty for want of any input.
+    """
 
     name: str
     predictions: Predictions
     given: int
+    origin: Origin | None = None
+    without_features: Collection[str] = ()
+
+    @classmethod
+    def of(cls, name: str, given: Predictions, references: References) -> Submission:
+        """The predictions of the references' videos, under the references' ids."""
+        matches, origin = _match(given, references, name), origin_of(given)
+        unseen = set(origin.without_features if origin else ())
+        empty = [video for video, key in matches.items() if key in unseen and not given[key]]
+        predictions = {video: given[key] for video, key in matches.items()}
+        return cls(name, predictions, len(given), origin, dict.fromkeys(empty))
+
+    @property
+    def covered(self) -> list[str]:
+        """The videos that the system saw."""
+        return [video for video in self.predictions if video not in self.without_features]
 
 
 @dataclass(frozen=True)
@@ -127,7 +150,8 @@ def load_predictions(source: Source, protocol: Protocol, name: str) -> Predictio
     with located(name):
         document = document_of(source)
         if videos := _untimed(document, protocol, split=None):
-            return {key: list(video.events) for key, video in videos.items()}
+            found = {key: list(video.events) for key, video in videos.items()}
+            return Results(found, origin) if (origin := origin_of(document)) else found
         return parse_predictions(document)
 
 
@@ -142,8 +166,7 @@ def _untimed(document: Any, protocol: Protocol, split: str | None) -> Annotation
     return None
 
 
-def by_reference_id(predictions: Predictions, references: References, name: str) -> Predictions:
-    """The predictions of the references' videos, under the references' ids."""
+def _match(predictions: Predictions, references: References, name: str) -> dict[str, str]:
     if not predictions:
         raise InputError(f"{name}: there are no videos in it")
     with located(name):
@@ -154,4 +177,4 @@ def by_reference_id(predictions: Predictions, references: References, name: str)
             f"{some(predictions, 3)}; the references have {some(references.videos, 3)}. "
             "Check that both are of the same dataset and split."
         )
-    return {video: predictions[key] for video, key in matches.items()}
+    return matches

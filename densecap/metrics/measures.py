@@ -96,6 +96,7 @@ class Scores:
     """An evaluation before it is reduced to numbers. Every measure's rows follow `videos`.
 
     `details` holds what has no per-video form: the values by threshold, diversity, curves.
+    `origin` says where the events came from, and how the model was made.
     """
 
     videos: list[str]
@@ -104,6 +105,7 @@ class Scores:
     measures: dict[str, Measure]
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    origin: dict[str, Any] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         """The JSON-able object that `evaluate` returns."""
@@ -111,6 +113,7 @@ class Scores:
             **{name: measure.value for name, measure in self.measures.items()},
             "signature": self.signature,
             "coverage": self.coverage,
+            "origin": self.origin,
             **self.details,
             "warnings": self.warnings,
         }

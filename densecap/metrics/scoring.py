@@ -1,16 +1,16 @@
 """From predictions and references to scores."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from densecap import __version__
 from densecap.annotations.ids import canonical_id
-from densecap.errors import InputError, some
+from densecap.errors import InputError, printable, some
 from densecap.events import Predictions
-from densecap.metrics import checks
+from densecap.metrics import checks, origin, pitfalls
 from densecap.metrics.corpus import score_corpus
 from densecap.metrics.dense import score_events
 from densecap.metrics.diversity import diversity
@@ -19,7 +19,6 @@ from densecap.metrics.inputs import (
     Source,
     Submission,
     Task,
-    by_reference_id,
     load_predictions,
     load_references,
     name_of,
@@ -42,7 +41,8 @@ def evaluate(
     """Score predictions against one or more sets of references, each a path or an object.
 
     Returns the scores times 100, with their signature and coverage. The default `protocol` is
-    anet2018. `subset` scores only the predicted videos. `options` are those of `Evaluator`.
+    anet2018. `subset` scores only the videos that are predicted, and had features. `options` are
+    those of `Evaluator`.
     """
     return Evaluator(references, protocol, **options).score(predictions, subset).summary()
 
@@ -65,38 +65,68 @@ class Evaluator:
     ) -> None:
         self.protocol = find_protocol(protocol, soda)
         self.references = load_references(references, self.protocol, split)
-        self._cautions = list(checks.language(self.references, self.protocol, bool(protocol)))
+        pitfalls.refuse_placeholders(self.references, self.protocol, captioned=False)
+        self._cautions = [
+            *checks.language(self.references, self.protocol, bool(protocol)),
+            *pitfalls.about_references(self.references),
+        ]
         self.extras = Extras(self.protocol, **extras)
 
     def score(self, predictions: Source, subset: bool = False) -> Scores:
         """Per-video statistics, from which come the scores and their intervals."""
         submission = self.read(predictions)
-        return self.score_videos(submission, list(submission.predictions) if subset else None)
+        return self.score_videos(submission, submission.covered if subset else None)
 
     def read(self, predictions: Source, name: str = "predictions") -> Submission:
         """Read predictions, and give them the references' ids."""
         name = name_of(predictions, name)
-        given = load_predictions(predictions, self.protocol, name)
-        return Submission(name, by_reference_id(given, self.references, name), len(given))
+        return Submission.of(
+            name, load_predictions(predictions, self.protocol, name), self.references
+        )
 
-    def score_videos(self, submission: Submission, subset: Sequence[str] | None) -> Scores:
-        """Score the reference videos named in `subset`, or all of them."""
-        protocol = self.protocol
-        videos = self.references.videos if subset is None else sorted(subset)
+    def score_videos(
+        self, submission: Submission, subset: Sequence[str] | None, elsewhere: Collection[str] = ()
+    ) -> Scores:
+        """Score the reference videos named in `subset`, or all of them.
+
+        `elsewhere` are videos that it lacks and other systems have. They count as empty lists.
+        """
+        scores = self._score(submission, subset, elsewhere)
+        for warning in scores.warnings:
+            log.warning("%s", printable(f"{submission.name}: {warning}"))
+        if subset is None and submission.without_features and submission.covered:
+            seen = self._score(submission, submission.covered, ())
+            values = {name: measure.value for name, measure in seen.measures.items()}
+            scores.details["with_features"] = values | {"signature": seen.signature}
+        return scores
+
+    def _score(
+        self, submission: Submission, subset: Sequence[str] | None, elsewhere: Collection[str]
+    ) -> Scores:
+        protocol, references = self.protocol, self.references
+        if subset is not None and not subset:
+            raise InputError(f"{submission.name}: none of its videos had features: extract them")
+        videos = references.videos if subset is None else sorted(subset)
         if protocol.unit != "event":  # A video without references cannot be an item.
-            files = zip(videos, *self.references.events(videos), strict=True)
+            files = zip(videos, *references.events(videos), strict=True)
             videos = [video for video, *events in files if any(events)]
-        found = {v: submission.predictions[v] for v in videos if v in submission.predictions}
+        listed = submission.predictions | {video: [] for video in elsewhere}
+        found = {video: listed[video] for video in videos if video in listed}
         _check(submission.name, found, protocol)
-        predictions = [found.get(video, []) for video in videos]
-        task = Task(videos, predictions, self.references.events(videos))
+        task = Task(videos, [found.get(video, []) for video in videos], references.events(videos))
+        if any(event.sentence for events in found.values() for event in events):
+            pitfalls.refuse_placeholders(references, protocol, captioned=True)
         measures, details = self._measure(task, np.array([video in found for video in videos]))
-        warnings = [*self._cautions, *checks.warnings(found, videos, protocol)]
-        for warning in warnings:
-            log.warning("%s: %s", submission.name, warning)
-        total = len(self.references.videos)
-        coverage = checks.coverage(submission.predictions, total, submission.given)
-        return Scores(videos, self._signature(subset), coverage, measures, details, warnings)
+        warnings = [
+            *self._cautions,
+            *checks.absences(submission, videos, elsewhere, protocol),
+            *checks.warnings(found, protocol),
+            *pitfalls.about_captions(task, protocol),
+        ]
+        made = origin.describe(submission, references, protocol)
+        coverage = checks.coverage(submission, len(references.videos))
+        signature = self.signature(subset, made["events"])
+        return Scores(videos, signature, coverage, measures, details, warnings, made)
 
     def _measure(
         self, task: Task, predicted: np.ndarray
@@ -117,9 +147,12 @@ class Evaluator:
         measures = {name: measure for part, _ in parts for name, measure in part.items()}
         return measures, {name: value for _, part in parts for name, value in part.items()}
 
-    def _signature(self, subset: Sequence[str] | None) -> str:
+    def signature(self, subset: Sequence[str] | None, events: str | None) -> str:
+        """What is scored, and how. It names the `events` unless the system found them itself."""
         protocol, references = self.protocol, self.references
         fields = {"protocol": protocol.name, "refs": f"{len(references.sets)}-{references.digest}"}
+        if events and events != "predicted":
+            fields["events"] = events
         if protocol.soda != PROTOCOLS[protocol.name].soda:
             fields["soda"] = protocol.soda
         if subset is not None:

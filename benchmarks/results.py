@@ -77,7 +77,9 @@ def markdown(table: Table, runs: Runs, pool: ThreadPoolExecutor) -> str:
         for system in table.systems
     }
     files = {title: [job.result() for job in jobs] for title, jobs in waiting.items()}
-    compared = compare(files, runs.root / table.data / "val.json", table.protocol).systems
+    same_runs = [system.title for system in table.systems if system.name == table.systems[0].name]
+    references = runs.root / table.data / "val.json"
+    compared = compare(files, references, table.protocol, paired_seeds=same_runs).systems
     rows = [["System", "Seeds", *(LABELS[name] for name in table.metrics), "Training"]]
     rows.append(["---"] * len(rows[0]))
     for system, scores in zip(table.systems, compared, strict=True):

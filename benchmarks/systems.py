@@ -1,17 +1,21 @@
 """What each table of docs/results.md compares. A table's first system is its point of reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class System:
-    """`name` is its runs' folder. With `decoding`, it is the run `name` decoded another way."""
+    """`name` is its runs' folder. With `decoding`, those runs are decoded another way."""
 
     title: str
     name: str
     settings: str = ""
     decoding: str = ""
     seeds: int = 1
+
+    def decoded(self, title: str, decoding: str) -> System:
+        """Every seed of this system decoded another way, so that nothing else differs."""
+        return replace(self, title=title, decoding=decoding)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ def _uca(*systems: System, differences: bool = False) -> Table:
 
 DEFAULT = System("Default", "default", seeds=3)
 BLIND = System("Blind", "blind", "blind=true", seeds=3)
+TEXT_ONLY = System("Text only", "text", "experiment=youcook2_text_only", seeds=3)
 
 TABLES = {
     "margin": _uca(BLIND, DEFAULT, differences=True),
@@ -47,14 +52,14 @@ TABLES = {
         System("Nearest neighbours", "neighbours", "experiment=uca_neighbours"),
         System("Joint-space retrieval", "retrieval", "experiment=uca_retrieval"),
         System("Subject, verb, object", "svo", "experiment=uca_svo"),
-        System("Default, greedy", "default", decoding="decoding=greedy"),
+        DEFAULT.decoded("Default, greedy", "decoding=greedy"),
         System("DistilGPT2, greedy", "language_model", "experiment=uca_language_model"),
     ),
     "ablations": _uca(
         DEFAULT,
-        System("Greedy decoding", "default", decoding="decoding=greedy"),
-        System("Beam search", "default", decoding="decoding=beam"),
-        System("No penalty on repeats", "default", decoding="decoding.repeat_penalty=0"),
+        DEFAULT.decoded("Greedy decoding", "decoding=greedy"),
+        DEFAULT.decoded("Beam search", "decoding=beam"),
+        DEFAULT.decoded("No penalty on repeats", "decoding.repeat_penalty=0"),
         System("Five events in every video", "fixed_count", "proposals.count=5"),
         System("AdamW alone", "adamw", "optimizer.name=adamw"),
         System("No inputs of change", "no_changes", "encoder.changes=false"),
@@ -79,8 +84,8 @@ TABLES = {
             System("Nearest neighbours", "clips_neighbours", "captioner=neighbours"),
             System("Joint-space retrieval", "clips_retrieval", "captioner=retrieval"),
             System("Subject, verb, object", "clips_svo", "captioner=svo"),
-            System("Text only", "text", "experiment=youcook2_text_only", seeds=3),
-            System("Text only, beam search", "text", decoding="decoding=beam"),
+            TEXT_ONLY,
+            TEXT_ONLY.decoded("Text only, beam search", "decoding=beam"),
         ),
     ),
 }

@@ -1,21 +1,26 @@
 """Downloading one file: its size first, resumable, and checked before it gets its name."""
 
 import hashlib
+import html
 import logging
+import re
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from densecap.errors import InputError
+from densecap.errors import InputError, printable
 
 log = logging.getLogger(__name__)
 
 TIMEOUT = 60
 RETRIES = 3
+_HEAD = 65_536  # bytes, enough to tell a file from a page and to read the page
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,34 @@ class Remote:
     checksum: str | None = None
 
 
-def download(remote: Remote, folder: Path, check: Callable[[Path], object]) -> Path:
-    """Fetch a file into `folder` unless it is there. The caller keeps other processes out.
+@contextmanager
+def only_writer(missing: Path, cure: str) -> Iterator[None]:
+    """Wait until no other run is fetching into the folder of the `missing` file.
 
-    Without a checksum, `check` must raise InputError if the file's structure is wrong. Bytes
-    from a broken connection are kept to resume from; a file that fails its check is not.
+    `cure` says what to do if that folder cannot be written to.
+    """
+    lock = FileLock(missing.with_name(".download.lock"))
+    try:
+        missing.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.info("Waiting for another run that is downloading into %s", missing.parent)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(
+            f"{missing} is missing and cannot be downloaded there ({error.strerror}): {cure}"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def download(remote: Remote, folder: Path, check: Callable[[Path], object]) -> Path:
+    """Fetch a file into `folder` unless it is there. The caller holds `only_writer`.
+
+    Without a checksum, `check` must raise InputError if the file is wrong. Bytes from a broken
+    connection are kept to resume from; a file that fails its check is not.
     """
     target = folder / remote.name
     if target.exists():
@@ -46,8 +74,10 @@ def download(remote: Remote, folder: Path, check: Callable[[Path], object]) -> P
             else:
                 check(staged)
         except InputError as error:
-            staged.unlink()
             cause = str(error).removeprefix(f"{staged}: ")
+            if (head := _head(staged)).lstrip().startswith(b"<"):
+                cause = f"it sent a web page: {_words(head)}"
+            staged.unlink()
             raise InputError(f"{remote.url} did not give {remote.name} ({cause})") from None
         return staged.replace(target)
     finally:
@@ -57,37 +87,102 @@ def download(remote: Remote, folder: Path, check: Callable[[Path], object]) -> P
 
 def _transfer(remote: Remote, staged: Path) -> None:
     import gdown
-    from gdown.exceptions import DownloadError, FileURLRetrievalError
-    from requests import RequestException
+    from gdown.exceptions import DownloadError
+    from requests import HTTPError, RequestException
 
-    def attempt() -> None:
-        with _Progress(remote, staged.parent.parent) as progress:
-            gdown.download(
-                remote.url,
-                str(staged),
-                quiet=True,
-                use_cookies=False,
-                resume=True,
-                progress=progress,
-                timeout=TIMEOUT,
-                retries=RETRIES,
-            )
-
-    try:
+    def attempt() -> bool:
+        """False if the server sent something other than the rest of the file."""
         try:
-            attempt()
+            with _Progress(remote, staged.parent.parent) as progress:
+                gdown.download(
+                    remote.url,
+                    str(staged),
+                    quiet=True,
+                    use_cookies=False,
+                    resume=True,
+                    progress=progress,
+                    timeout=TIMEOUT,
+                    retries=RETRIES,
+                )
         except DownloadError as error:
             if "requested byte range" not in str(error):
                 raise
+            return False
+        return True
+
+    try:
+        if attempt():
+            return
+        # gdown says the same of a server that cannot resume as of one that is busy for a moment.
+        (partial,) = staged.parent.glob("*.part")
+        size, head = partial.stat().st_size, _head(partial)
+        answer = _ask(remote.url, size)
+        if answer.status == 416 and answer.range == f"bytes */{size}":  # nothing is left to send
+            partial.replace(staged)
+            return
+        if answer.status == 416 or (answer.status == 200 and answer.head.startswith(head)):
             log.warning("The server cannot resume %s, so it starts again.", remote.name)
-            for partial in staged.parent.iterdir():
-                partial.unlink()
-            attempt()
-    except (DownloadError, FileURLRetrievalError, RequestException) as error:
-        cause = " ".join(str(error).split("\n")[0].split())
-        kept = any(file.stat().st_size for file in staged.parent.iterdir())
-        resume = "; running the command again continues it" if kept else ""
-        raise InputError(f"cannot download {remote.url} ({cause}){resume}") from None
+            partial.unlink()
+        if attempt():
+            return
+        cause = f"the server did not send the rest, but {answer}"
+    except HTTPError as error:
+        cause = str(error)
+        if error.response.status_code != 404:  # gdown has dropped the page that says why
+            with suppress(RequestException):
+                if (answer := _ask(remote.url, 0)).status >= 400:
+                    cause = str(answer)
+    except (DownloadError, RequestException) as error:
+        # Both endings are advice on gdown's own command line.
+        text = re.split("The received bytes are kept|You may still be able", str(error))[0]
+        cause = printable(" ".join(text.split()))
+    message = f"cannot download {remote.url} ({cause})"
+    if kept := sum(file.stat().st_size for file in staged.parent.iterdir()):
+        message += (
+            f". The first {tqdm.format_sizeof(kept, 'B')} are kept: running the command again "
+            f"continues it, and deleting {staged.parent} starts it afresh"
+        )
+    raise InputError(message)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """How a server's response begins."""
+
+    status: int
+    reason: str
+    range: str | None
+    head: bytes
+
+    def __str__(self) -> str:
+        words = "" if self.status == 206 or b"\0" in self.head else _words(self.head)
+        return f"HTTP {self.status} {printable(self.reason)}: {words}".removesuffix(": ")
+
+
+def _ask(url: str, offset: int) -> _Answer:
+    import requests
+
+    headers = {"Range": f"bytes={offset}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+        head = b""
+        for chunk in response.iter_content(_HEAD):
+            if len(head := head + chunk) >= _HEAD:
+                break
+    span = response.headers.get("Content-Range")
+    return _Answer(response.status_code, response.reason, span, head)
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD)
+
+
+def _words(page: bytes) -> str:
+    """The start of what a person would read on a page."""
+    text = re.sub(
+        r"(?is)<(script|style)\b.*?(</\1>|$)|<[^<>]*>", " ", page.decode(errors="replace")
+    )
+    return printable(textwrap.shorten(html.unescape(text), 300, placeholder=" ..."))
 
 
 class _Progress:
@@ -104,7 +199,7 @@ class _Progress:
             if total and total - done > free:
                 raise InputError(
                     f"{self.remote.name} is {size}, but {self.folder} has only "
-                    f"{tqdm.format_sizeof(free, 'B')} free: make room, or choose another data.root"
+                    f"{tqdm.format_sizeof(free, 'B')} free: make room, or use another disk"
                 )
             log.info("Downloading %s (%s) into %s", self.remote.name, size, self.folder)
             self.bar = tqdm(total=total, initial=done, unit="B", unit_scale=True, disable=None)

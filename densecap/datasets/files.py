@@ -3,21 +3,21 @@
 import logging
 import shlex
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from densecap.annotations.readers import read_annotations
 from densecap.datasets.catalogue import DATASETS, Dataset, FeatureSet
-from densecap.download import download
+from densecap.download import download, only_writer
 from densecap.errors import InputError, some
 from densecap.features.importing.importer import import_features, stream_path
 from densecap.features.importing.presets import PRESETS
 from densecap.features.importing.sources import opened
 
 log = logging.getLogger(__name__)
+
+_UNWRITABLE = (
+    "choose a data.root that can be written to, or give data.train, data.val and data.features"
+)
 
 
 def annotation_files(dataset: str, root: Path) -> tuple[Path, list[Path]]:
@@ -26,7 +26,7 @@ def annotation_files(dataset: str, root: Path) -> tuple[Path, list[Path]]:
     for remote in (known.train, *known.validation):
         path = folder / remote.name
         if not path.exists():
-            with _only_writer(path):
+            with only_writer(path, _UNWRITABLE):
                 try:
                     download(remote, folder, read_annotations)
                 except InputError as error:
@@ -47,7 +47,7 @@ def feature_files(dataset: str, features: str, root: Path) -> list[Path]:
     source, output = available[features], Path(root) / dataset / f"{features}.h5"
     files = [stream_path(output, stream) for stream in PRESETS[source.preset].widths]
     if missing := [file for file in files if not file.exists()]:
-        with _only_writer(missing[0]):
+        with only_writer(missing[0], _UNWRITABLE):
             # Another run may have made them while this one waited.
             if missing := [file for file in files if not file.exists()]:
                 _fetch_features(source, output, missing)
@@ -91,24 +91,3 @@ def _check_structure(path: Path) -> None:
     with opened(path, path.parent) as entries:
         if not sum(1 for _ in entries):
             raise InputError("there are no arrays in it")
-
-
-@contextmanager
-def _only_writer(missing: Path) -> Iterator[None]:
-    """Wait until no other run is fetching into the folder of the `missing` file."""
-    lock = FileLock(missing.with_name(".download.lock"))
-    try:
-        missing.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        log.info("Waiting for another run that is downloading into %s", missing.parent)
-        lock.acquire()
-    except OSError as error:
-        raise InputError(
-            f"{missing} is missing and cannot be downloaded there ({error.strerror}): choose a "
-            "data.root that can be written to, or give data.train, data.val and data.features"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -1,21 +1,18 @@
 """Where the public weights are, how they are checked, and how a file of weights is read."""
 
 import hashlib
-import logging
 from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 
-from densecap.errors import InputError
-from densecap.files import cache_dir, replacing, write_text
+from densecap.download import Remote, download, only_writer
+from densecap.errors import InputError, require
+from densecap.files import cache_dir, write_text
 
-log = logging.getLogger(__name__)
-
-StateDict = dict[str, torch.Tensor]
+type StateDict = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -73,16 +70,18 @@ class Published:
         path = cache_dir() / "weights" / self.url.rpartition("/")[2]
         if path.is_file() and self.matches(path):
             return path
-        log.info("Downloading %s", self.url)
-        cure = f"download it yourself and save it as {path}"
-        with replacing(path) as staged:
+        with only_writer(path, "set DENSECAP_CACHE to a folder that can be written to"):
+            if path.is_file() and not self.matches(path):
+                path.unlink()
             try:
-                torch.hub.download_url_to_file(self.url, str(staged))
-            except (OSError, HTTPException) as error:
-                raise InputError(f"cannot download {self.url} ({error}): {cure}") from error
-            if not self.matches(staged):
-                raise InputError(f"what {self.url} sent does not have the published hash: {cure}")
-        return path
+                return download(Remote(path.name, self.url), path.parent, self._check)
+            except InputError as error:
+                raise InputError(
+                    f"{error}.\nYou can also download it yourself and save it as {path}"
+                ) from None
+
+    def _check(self, path: Path) -> None:
+        require(self.matches(path), "it does not have the published hash")
 
 
 CLIP = {

@@ -150,9 +150,9 @@ def test_public_weights_are_downloaded_once_and_known_by_their_hash(files, serve
 
 def test_a_failed_or_wrong_download_leaves_nothing(files, server):
     digest = hashlib.sha256((files / "raft.pt").read_bytes()).hexdigest()[:8]
-    with pytest.raises(InputError, match=r"gone\.pt .*404.*save it as"):
+    with pytest.raises(InputError, match=r"(?s)gone\.pt .*404.*save it as"):
         weights.Published(f"{server}/gone.pt", digest).download()
     with pytest.raises(InputError, match="does not have the published hash"):
         weights.Published(f"{server}/rgb.pt", digest).download()
-    assert not list((cache_dir() / "weights").iterdir())
+    assert not list((cache_dir() / "weights").glob("*.pt*"))
     assert weights.Published(f"{server}/raft.pt", digest).download().is_file()

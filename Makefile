@@ -1,7 +1,9 @@
-PYTHON ?= python3
 BIN := .venv/bin
+# Nothing is compiled. The two exceptions are pure Python, but publish no wheels.
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt \
+	--only-binary :all: --no-binary antlr4-python3-runtime,srt
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install always
 
 # Train on generated data, and print scores and a few captions.
 demo: .venv/.installed
@@ -17,14 +19,14 @@ lint: .venv/.installed-dev
 
 install: .venv/.installed
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "densecap needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+# Checked every time, since .venv may be from another Python. `make PYTHON=PATH` is tried first.
+.venv/pyvenv.cfg: always
+	@sh scripts/make_venv.sh
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+.venv/.installed: pyproject.toml constraints.txt .venv/pyvenv.cfg
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+.venv/.installed-dev: pyproject.toml constraints.txt .venv/pyvenv.cfg
+	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.installed

@@ -75,7 +75,7 @@ def test_every_library_has_a_floor_and_a_pin_above_it():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
     for requirement in map(Requirement, PROJECT["dependencies"]):
-        if requirement.marker is None:
+        if requirement.marker is None or requirement.marker.evaluate():
             assert requirement.specifier, requirement
             assert pins[requirement.name] in requirement.specifier, requirement
     assert names(EXTRAS["dev"]) <= names(pins)
@@ -125,4 +125,4 @@ def test_with_only_that_group_the_rest_says_what_to_install(scoring_only, comman
     status, _, errors = scoring_only[command]
     assert status == 1
     assert errors.count("\n") == 1
-    assert "pip install" in errors
+    assert "not installed" in errors

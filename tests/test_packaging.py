@@ -67,7 +67,7 @@ def test_every_imported_library_is_declared():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
-    declared = PROJECT["dependencies"] + EXTRAS["bertscore"] + EXTRAS["language-model"]
+    declared = PROJECT["dependencies"] + EXTRAS["bertscore"]
     assert imported & modules_outside(declared) == set()
 
 

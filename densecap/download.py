@@ -128,7 +128,8 @@ def _transfer(remote: Remote, staged: Path) -> None:
         cause = f"the server did not send the rest, but {answer}"
     except HTTPError as error:
         cause = str(error)
-        if error.response.status_code != 404:  # gdown has dropped the page that says why
+        # gdown has dropped the page that says why.
+        if error.response is not None and error.response.status_code != 404:
             with suppress(RequestException):
                 if (answer := _ask(remote.url, 0)).status >= 400:
                     cause = str(answer)

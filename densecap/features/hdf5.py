@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,11 @@ import h5py
 import numpy as np
 
 from densecap.errors import InputError
+from densecap.features.disk import GuardedFile
 from densecap.features.tracks import FeatureSpec, Track, check_array
+from densecap.files import PathLike
+
+type AddTrack = Callable[[str, Track], None]
 
 FORMAT_VERSION = 1
 SUFFIXES = (".h5", ".hdf5", ".hdf")
@@ -45,17 +49,25 @@ def open_file(path: Path) -> h5py.File:
         ) from None
 
 
-def create_file(path: Path, spec: FeatureSpec) -> h5py.File:
-    # The 1.8 layout lifts the 64 KB limit on attributes, which a long video's times would pass.
-    file = h5py.File(path, "w", libver=("v108", "v108"))
-    file.attrs[_VERSION] = FORMAT_VERSION
-    file.attrs["width"] = spec.width
-    file.attrs["settings"] = json.dumps(spec.settings)
-    if spec.extractor is not None:
-        file.attrs["extractor"] = spec.extractor
-    if spec.step is not None:
-        file.attrs["step"] = float(spec.step)
-    return file
+@contextmanager
+def create_file(path: Path, spec: FeatureSpec, output: PathLike) -> Iterator[AddTrack]:
+    """Yield a function that adds a video. A failed write is an OSError that names `output`."""
+
+    def add(video_id: str, track: Track) -> None:
+        write_track(file, video_id, track)
+        disk.check(output)
+
+    with GuardedFile(path) as disk:
+        # The 1.8 layout lifts the 64 KB limit on attributes, which a long video's times would pass.
+        with h5py.File(disk, "w", libver=("v108", "v108")) as file:
+            file.attrs[_VERSION] = FORMAT_VERSION
+            file.attrs["width"] = spec.width
+            file.attrs["settings"] = json.dumps(spec.settings)
+            step = spec.step and float(spec.step)
+            known = {"extractor": spec.extractor, "step": step, "stream": spec.stream}
+            file.attrs.update({key: value for key, value in known.items() if value is not None})
+            yield add
+        disk.check(output)
 
 
 def read_spec(file: h5py.File) -> FeatureSpec | None:
@@ -73,6 +85,7 @@ def read_spec(file: h5py.File) -> FeatureSpec | None:
         str(attrs["extractor"]) if "extractor" in attrs else None,
         float(attrs["step"]) if "step" in attrs else None,
         dict(json.loads(attrs.get("settings", "{}"))),
+        str(attrs["stream"]) if "stream" in attrs else None,
     )
 
 

@@ -47,9 +47,13 @@ class FeatureStore:
     def __contains__(self, video_id: str) -> bool:
         return video_id in self._index
 
-    def rows(self, video_id: str) -> int:
+    def shape(self, video_id: str) -> tuple[int, ...]:
+        """As it is stored, unchecked."""
         with self._dataset(video_id) as dataset:
-            return dataset.shape[0] if dataset.shape else 0
+            return dataset.shape or ()
+
+    def rows(self, video_id: str) -> int:
+        return next(iter(self.shape(video_id)), 0)
 
     def duration(self, video_id: str) -> float | None:
         with self._dataset(video_id) as dataset:
@@ -134,9 +138,9 @@ def pending_folder(path: Path) -> Path:
 
 def common_spec(specs: dict[Path, FeatureSpec]) -> FeatureSpec:
     """The spec that all the files have."""
-    first, spec = next(iter(specs.items()))
+    first, spec = max(specs.items(), key=lambda item: item[1].stream is not None)
     for path, other in specs.items():
-        if other != spec:
+        if other != spec or other.stream not in (None, spec.stream):
             raise InputError(
                 f"{first} holds {spec} but {path} holds {other}: only features made the same way "
                 "can be read or merged as one stream"
@@ -161,6 +165,7 @@ def _infer_spec(file: h5py.File, datasets: dict[str, bytes]) -> FeatureSpec:
     if not widths:
         raise InputError(
             f"video {video_id} has shape {shape}: each video must be a (rows, width) array that "
-            "is not empty; `densecap features import` converts other shapes"
+            "is not empty; `densecap features import` converts other shapes, and its "
+            "--mean-over AXIS averages crops"
         )
     return FeatureSpec(widths.most_common(1)[0][0])

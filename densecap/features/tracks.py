@@ -1,8 +1,8 @@
 """One video's features, and what made them."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,12 +14,16 @@ MAX_SIDE = 1 << 21  # rows, or values a row
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """What a stream of features is. `step` is the seconds that one row stands for."""
+    """What a stream of features is. `step` is the seconds that one row stands for.
+
+    `stream` tells it from others that were made with it, as `rgb` from `flow`.
+    """
 
     width: int
     extractor: str | None = None
     step: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    stream: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         require(
@@ -31,9 +35,20 @@ class FeatureSpec:
             f"the step is {self.step}: give the seconds that one row stands for",
         )
 
+    @property
+    def resize(self) -> str:
+        """What scaled the frames. The published CLIP L/14 set records nothing, and used FFmpeg."""
+        published = (self.extractor, self.step, self.settings) == ("clip_l14", 1, {})
+        return self.settings.get("resize", "ffmpeg" if published else "pil")
+
+    def resized_by(self, resize: str) -> Self:
+        settings = self.settings | {"resize": resize}
+        return self if resize == self.resize else replace(self, settings=settings)
+
     def __str__(self) -> str:
         step = f"{self.step:g} s a row" if self.step else "unknown rate"
-        settings = "".join(f", {key}={value}" for key, value in self.settings.items())
+        notes = self.settings | ({"stream": self.stream} if self.stream else {})
+        settings = "".join(f", {key}={value}" for key, value in notes.items())
         return f"{self.extractor or 'unknown extractor'} (width {self.width}, {step}{settings})"
 
 
@@ -65,6 +80,11 @@ def checked(track: Track, width: int) -> Track:
     check_array(values.shape, values.dtype)
     if values.size == 0:
         raise InputError("its features are empty: extract it again, or leave it out")
+    if values.ndim > 2:
+        raise InputError(
+            f"its features have shape {values.shape}, not (rows, width). If an axis holds crops "
+            "or patches, average them with `densecap features import --mean-over AXIS`"
+        )
     if values.ndim != 2 or values.shape[1] != width:
         raise InputError(
             f"its features have shape {values.shape}, not (rows, {width}): "

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from densecap.annotations.ids import refuse_repeats
 from densecap.errors import InputError, located
@@ -19,6 +18,7 @@ from densecap.features import hdf5
 from densecap.features.store import FeatureStore, common_spec, pending_folder
 from densecap.features.tracks import FeatureSpec, Track, checked
 from densecap.files import PathLike, replacing
+from densecap.progress import progress
 
 
 class FeatureWriter:
@@ -78,10 +78,10 @@ class FeatureWriter:
 
 def write_features(path: PathLike, spec: FeatureSpec, tracks: Iterable[tuple[str, Track]]) -> None:
     """Write a whole file, one video in memory at a time; `path` appears only when complete."""
-    with replacing(path) as staged, hdf5.create_file(staged, spec) as file:
+    with replacing(path) as staged, hdf5.create_file(staged, spec, path) as add:
         for video_id, track in tracks:
             with located(f"video {video_id}"):
-                hdf5.write_track(file, video_id, checked(track, spec.width))
+                add(video_id, checked(track, spec.width))
 
 
 def merge_features(sources: Sequence[PathLike], output: PathLike) -> None:
@@ -100,12 +100,12 @@ def _tracks(sources: dict[str, FeatureStore]) -> Iterator[tuple[str, Track]]:
     by_store: dict[FeatureStore, list[str]] = {}
     for video_id, store in sources.items():
         by_store.setdefault(store, []).append(video_id)
-    with tqdm(total=len(sources), desc="Writing", unit="video", delay=2, disable=None) as progress:
+    with progress(None, "Writing", "videos", len(sources)) as bar:
         for store, ids in by_store.items():
             with store:
                 for video_id in ids:
                     yield video_id, store.read(video_id)
-                    progress.update()
+                    bar.update()
 
 
 def refuse_existing(path: Path) -> None:

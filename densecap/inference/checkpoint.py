@@ -11,7 +11,6 @@ from densecap import __version__
 from densecap.data.fusion import Fusion
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import InputError, located, require
-from densecap.features.store import FeatureSpec
 from densecap.files import PathLike, replacing
 from densecap.inference import limits
 from densecap.models import DenseModel, Sizes
@@ -44,7 +43,7 @@ class Checkpoint:
         self.window = max(_LEAST_WINDOW, self.window)
 
     def contents(self) -> dict[str, Any]:
-        fusion, bank = self.fusion, self.bank
+        bank = self.bank
         return {
             "format": FORMAT,
             "version": __version__,
@@ -52,11 +51,7 @@ class Checkpoint:
             "parts": self.model.recipe,
             "weights": {name: value.cpu() for name, value in self.model.state_dict().items()},
             "tokenizer": asdict(self.tokenizer),
-            "features": {
-                "specs": [asdict(spec) for spec in fusion.specs],
-                "mean": fusion.mean,
-                "scale": fusion.scale,
-            },
+            "features": self.fusion.state(),
             "bank": bank and vars(bank) | {"embeddings": bank.embeddings.half()},
             "decoding": self.decoding,
             "window": self.window,
@@ -81,17 +76,12 @@ class Checkpoint:
 
     @classmethod
     def _from_contents(cls, contents: dict[str, Any]) -> Self:
-        sizes, features = Sizes(**contents["sizes"]), contents["features"]
+        sizes = Sizes(**contents["sizes"])
         limits.check_settings(sizes, contents["parts"])
         with limits.Budget(contents["weights"]):
             model = DenseModel(sizes, **contents["parts"])
         model.load_state_dict(contents["weights"])
-        fusion = Fusion(
-            [FeatureSpec(**spec) for spec in features["specs"]],
-            sizes.rows,
-            features["mean"],
-            features["scale"],
-        )
+        fusion = Fusion.from_state(contents["features"], sizes.rows)
         tokenizer = Tokenizer(**contents["tokenizer"])
         settings = dict(contents["decoding"]), float(contents["window"]), contents["config"]
         if bank := contents["bank"]:
@@ -109,8 +99,7 @@ class Checkpoint:
             len(words) == sizes.vocabulary and all(isinstance(word, str) for word in words),
             f"its vocabulary is not the {sizes.vocabulary:,} words that its weights are for",
         )
-        width = sum(spec.width for spec in fusion.specs)
-        shapes = {(width,), fusion.mean.shape, fusion.scale.shape}
+        shapes = {fusion.mean.shape}
         if bank := self.bank:
             shapes.add(bank.embeddings.shape[1:])
             require(
@@ -123,7 +112,7 @@ class Checkpoint:
             shapes == {(sizes.feature_width,)},
             f"its features are not the {sizes.feature_width:,} wide that its weights are for",
         )
-        tensors = fusion.mean, 1 / fusion.scale, *self.model.parameters()
+        tensors = self.model.parameters()
         require(all(each.isfinite().all() for each in tensors), "its weights hold NaN or infinity")
         require(isinstance(self.decoding["name"], str), "its decoding has no name")
 

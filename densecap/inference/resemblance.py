@@ -1,51 +1,94 @@
-"""Noticing features of another kind where the files do not record what made them."""
+"""Putting a model's streams in its order, and refusing features of another kind than its own."""
 
 import logging
+import math
 from collections.abc import Sequence
+from itertools import combinations
+from statistics import median
 
-import numpy as np
-
-from densecap.features.store import Track
+from densecap.data.fusion import Fusion, conflict, stream_names
+from densecap.data.profiles import sample
+from densecap.errors import InputError
+from densecap.features.store import FeatureStore, Track
+from densecap.files import PathLike
 from densecap.inference.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
-VIDEOS = 16  # enough to compare
-_LEAST_WIDTH = 64  # in fewer channels, means agree or differ by chance
-_LEAST_CORRELATION = 0.25
-_MOST_RATIO = 4.0
+VIDEOS = 32  # enough to compare
+
+
+def in_order(fusion: Fusion, paths: Sequence[PathLike]) -> list[PathLike]:
+    """The feature files in the order of training, where their names or their records tell it."""
+    if len(paths) != len(fusion.specs):
+        return list(paths)
+    stores = [FeatureStore(path) for path in paths]
+    names = stream_names(stores)
+    named = sorted(names) == sorted(fusion.names)
+    order: list[int] = []
+    for stream, spec in enumerate(fusion.specs):
+        fitting = [
+            number
+            for number, store in enumerate(stores)
+            if number not in order and not conflict(spec, store.spec)
+        ]
+        if not fitting:
+            return list(paths)
+        namesakes = [n for n in fitting if named and names[n] == fusion.names[stream]]
+        order.append((namesakes or fitting)[0])
+        given = stores[order[-1]]
+        if given.spec.settings and given.spec.resize != spec.resize:
+            log.warning(
+                f"{given.path}: its frames were resized by {given.spec.resize}, and those in "
+                f"training by {spec.resize}, which moves features a little. To match them, use "
+                f"`densecap features extract --resize {spec.resize}`."
+            )
+    ordered = [paths[number] for number in order]
+    if order != sorted(order):
+        log.info(f"Reading the streams in the order of training: {', '.join(map(str, ordered))}")
+    return ordered
+
+
+def refuse_unlike(fusion: Fusion, videos: Sequence[Sequence[Track]], source: object) -> None:
+    """Compare some videos' tracks with the training features, whatever the files record."""
+    if found := difference(fusion, videos):
+        raise InputError(
+            f"{source}: {found}. Give features from the same extractor, normalised as in training "
+            "and in the same order, or fine-tune on these with init_from"
+        )
 
 
 def warn_if_unlike(model: Checkpoint, videos: Sequence[Sequence[Track]], source: object) -> None:
-    """Compare some videos' tracks with the training features' statistics.
-
-    Each extractor has its own pattern of channel means and its own size of values, and keeps
-    both whatever it is shown. New kinds of video move them too, so this can only warn.
-    """
-    if model.bank:  # it has seen no features
-        return
-    fusion = model.fusion
-    widths = [spec.width for spec in fusion.specs]
-    trained = zip(fusion.mean.split(widths), fusion.scale.split(widths), strict=True)
-    for stream, (mean, scale) in enumerate(trained):
-        tracks = [tracks[stream].values for tracks in videos]
-        rows = np.concatenate([values[:: len(values) // 32 + 1] for values in tracks], dtype=float)
-        if difference := _difference(rows, mean.double().numpy(), float(scale.mean())):
-            log.warning(
-                f"{source}: stream {stream + 1} is unlike the training features ({difference}). "
-                "If it comes from another extractor or normalisation, the results mean nothing."
-            )
+    refuse_unlike(model.fusion, videos, source)
 
 
-def _difference(rows: np.ndarray, mean: np.ndarray, spread: float) -> str | None:
-    if len(mean) < _LEAST_WIDTH:
+def difference(fusion: Fusion, videos: Sequence[Sequence[Track]]) -> str | None:
+    """How these videos' values show that they are not the model's kind of features, if they do."""
+    if not videos:
         return None
-    ratio = np.sqrt(np.square(rows).mean() / (np.square(mean).mean() + spread**2))
-    if not 1 / _MOST_RATIO < ratio < _MOST_RATIO:
-        return f"its values are {ratio:.2g} times as large"
-    # Centred features have no pattern to compare.
-    if mean.std() > spread / 2:
-        correlation = np.corrcoef(rows.mean(0), mean)[0, 1]
-        if correlation < _LEAST_CORRELATION:
-            return f"the correlation of their channel means is {correlation:.2f}"
+    for first, second in combinations(range(len(fusion.profiles)), 2):
+        if _swapped(fusion, videos, first, second):
+            return (
+                f"streams {first + 1} and {second + 1} are each like the other's training features"
+            )
+    samples = [list(map(sample, fusion.normalised(tracks))) for tracks in videos]
+    for stream, profile in enumerate(fusion.profiles):
+        if found := profile.difference([each[stream] for each in samples]):
+            return f"stream {stream + 1} is unlike the training features ({found})"
     return None
+
+
+def _swapped(fusion: Fusion, videos: Sequence[Sequence[Track]], first: int, second: int) -> bool:
+    """Whether both streams are far likelier under each other's profile than under their own."""
+    width = fusion.specs[first].width
+    if width != fusion.specs[second].width:
+        return False
+    for own, other in (first, second), (second, first):
+        ours, theirs = fusion.profiles[own], fusion.profiles[other]
+        samples = [rows for tracks in videos if len(rows := sample(tracks[own]))]
+        gains = [ours.surprise(rows) - theirs.surprise(rows) for rows in samples]
+        # Streams that are alike differ by chance, the more so for few videos on either side.
+        chance = math.sqrt(width) * (0.05 + 1 / max(1, min(len(gains), ours.videos)))
+        if not gains or median(gains) < chance:
+            return False
+    return True

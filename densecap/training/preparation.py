@@ -9,7 +9,7 @@ import torch
 
 from densecap.config.schema import Config
 from densecap.data.batches import Batches, Examples
-from densecap.data.fusion import Fusion, align
+from densecap.data.fusion import Fusion
 from densecap.data.rows import Rows, StoredRows
 from densecap.data.timeline import Clip, whole_clips
 from densecap.data.tokenizer import UNKNOWN, Tokenizer
@@ -17,6 +17,7 @@ from densecap.errors import require
 from densecap.events import Annotations, Event
 from densecap.features.store import FeatureSpec
 from densecap.features.streams import Streams
+from densecap.inference import resemblance
 from densecap.inference.checkpoint import Checkpoint
 from densecap.models import DenseModel, Sizes
 from densecap.models.caption_bank import CaptionBank
@@ -25,8 +26,6 @@ from densecap.training.splits import Splits, captions_clips
 from densecap.training.transfer import extend_vocabulary
 
 log = logging.getLogger(__name__)
-
-_CLIPS_FOR_STATISTICS = 500
 
 
 def prepare(config: Config, splits: Splits, start: Checkpoint | None) -> tuple[Checkpoint, Batches]:
@@ -99,15 +98,19 @@ def _features(
         unchanged = Fusion([spec], rows, torch.zeros(spec.width), torch.ones(spec.width))
         return unchanged, made_up, made_up.bank
     assert streams is not None
-    if start and (difference := start.fusion.difference(streams.specs)):
+    fusion = Fusion.measure(streams, list(clips), rows)
+    if start and (difference := _other_features(start.fusion, fusion, streams, list(clips))):
         log.warning(f"Fine-tuning on other features: {difference}")
     elif start and start.bank is None:
-        fusion = Fusion(streams.specs, rows, start.fusion.mean, start.fusion.scale)
-        return fusion, StoredRows(streams, fusion, list(clips)), None
-    sample = list(clips)[:: max(1, len(clips) // _CLIPS_FOR_STATISTICS)]
-    samples = (align(streams.read(clip.video), clip, rows) for clip in sample)
-    fusion = Fusion.fit(streams.specs, rows, samples)
+        fusion = start.fusion.continued_by(fusion)
     return fusion, StoredRows(streams, fusion, list(clips)), None
+
+
+def _other_features(old: Fusion, new: Fusion, streams: Streams, clips: list[Clip]) -> str | None:
+    sample = clips[:: len(clips) // resemblance.VIDEOS + 1]
+    return old.difference(new.specs) or resemblance.difference(
+        old, [streams.read(clip.video) for clip in sample]
+    )
 
 
 def _describe(examples: Examples, model: DenseModel) -> None:

@@ -27,28 +27,6 @@ def test_features_made_another_way_are_refused(best, tmp_path, spec):
         DenseCaptioner.load(best).predict(tmp_path / "f.h5")
 
 
-def test_unlabelled_features_of_another_kind_are_noticed(tmp_path, caplog):
-    rng = np.random.default_rng(0)
-    ours, theirs = rng.standard_normal((2, 128))
-
-    def features(name, mean, scale=1.0):
-        with h5py.File(tmp_path / name, "w") as file:
-            for video in "ab":
-                file[video] = scale * (mean + rng.standard_normal((20, 128)))
-        return tmp_path / name
-
-    video = {"duration": 9, "timestamps": [[0, 5]], "sentences": ["A dog."]}
-    train = runs.write(tmp_path / "train.json", dict.fromkeys("ab", video))
-    folder = runs.run((train, "null", features("ours.h5", ours)), tmp_path / "run")
-    captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt")
-    captioner.predict(features("new scenes.h5", ours + theirs), train)
-    assert "unlike" not in caplog.text
-    captioner.predict(features("other.h5", theirs), train)
-    assert "other.h5: stream 1 is unlike the training features (the correlation" in caplog.text
-    captioner.predict(features("normalised.h5", ours, 0.1), train)
-    assert "times as large" in caplog.text
-
-
 def test_non_finite_features_are_never_captioned(best, tmp_path):
     values = np.ones((9, 32), np.float32)
     values[4, 7] = np.nan

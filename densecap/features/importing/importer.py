@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 from tqdm import tqdm
 
@@ -82,7 +81,7 @@ def _recognise(sources: list[Path], scratch: Path) -> Preset:
 
 @dataclass
 class _Stream:
-    file: h5py.File
+    add: hdf5.AddTrack
     spec: FeatureSpec
     places: dict[str, str] = field(default_factory=dict)
 
@@ -139,7 +138,7 @@ class _Import:
                 "keep one, or import them into separate files"
             )
         stream.places[key] = entry.place
-        hdf5.write_track(stream.file, video_id, track)
+        stream.add(video_id, track)
 
     def _load(self, entry: Entry) -> Track:
         track = entry.load()
@@ -166,7 +165,7 @@ class _Import:
         )
         if name not in self.streams:
             staged = self.stack.enter_context(replacing(stream_path(self.output, name)))
-            file = self.stack.enter_context(hdf5.create_file(staged, spec))
+            file = self.stack.enter_context(hdf5.create_file(staged, spec, self.output))
             self.streams[name] = _Stream(file, spec)
         stream = self.streams[name]
         if spec != stream.spec:

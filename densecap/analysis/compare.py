@@ -147,7 +147,7 @@ class _Group:
                 found = run.predictions()
                 runs.append(run)
                 videos.append(set(found))
-                submissions.append(evaluator.read(found, name_of(source, name)))
+                submissions.append(evaluator.read(found, name_of(source, name), in_seconds=True))
             else:
                 submissions.append(evaluator.read(source, name))
         seeds.refuse_mixed_runs(name, runs)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from densecap.annotations.units import UNITS
 from densecap.metrics.protocols import DEFAULT, PROTOCOLS, SODA_FORMS
 
 
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     """The options shared with `densecap compare`."""
     add = parser.add_argument
-    add("--split", default="validation", help="the part of a `database` file (%(default)s)")
+    add("--split", help="the part of a file with subsets (default: validation, or its only one)")
+    add_time_units(parser)
     add("--soda", choices=SODA_FORMS, help="another form of SODA_c than the protocol's")
     add = parser.add_argument_group("more metrics").add_argument
     add("--average-recall", action="store_true", help="AR@100 and the area under its curve")
@@ -42,8 +44,22 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", help="where BERTScore and CLIPScore run (default: a GPU if there is one)")
 
 
+def add_time_units(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--time-unit", metavar="UNIT", help=f"of the predictions' times: {UNITS}")
+    add("--reference-time-unit", metavar="UNIT", help="of the references' times")
+
+
 def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("references", "protocol", "subset", "split", "soda")
+    names = (
+        "references",
+        "protocol",
+        "subset",
+        "split",
+        "soda",
+        "time_unit",
+        "reference_time_unit",
+    )
     extras = ("average_recall", "bertscore", "clipscore", "diversity", "training", "device")
     return {name: getattr(args, name) for name in names + extras}
 

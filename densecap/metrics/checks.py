@@ -109,7 +109,7 @@ def _fate_of_missing(protocol: Protocol, nothing: str) -> str:
 def _about_scenic(predictions: Predictions) -> Iterator[str]:
     if long := [video for video, events in predictions.items() if len(events) > 10]:
         yield (
-            f"{len(long):,} videos have more than ten predictions ({some(long, 3)}). For those, "
+            f"Some videos have more than ten predictions ({some(long, 3)}). For those, "
             "SODA_c differs from that of Scenic, TimeChat, VTG-LLM and TRACE: their METEOR wrapper "
             "sorts its keys as text, and pairs the wrong captions. This value pairs the right ones."
         )

@@ -10,7 +10,8 @@ from typing import Any
 from densecap.annotations.documents import read_document
 from densecap.annotations.ids import canonical_id, match_ids
 from densecap.annotations.predictions import origin_of, parse_predictions
-from densecap.annotations.readers import parse_annotations
+from densecap.annotations.readers import USUAL_SPLIT, parse_annotations
+from densecap.annotations.timing import references_in_seconds
 from densecap.annotations.untimed import is_untimed, parse_paragraphs, parse_untimed
 from densecap.errors import InputError, located, some
 from densecap.events import Annotations, Event, Origin, Predictions, Results
@@ -53,6 +54,14 @@ class References:
     def timed(self) -> bool:
         return not all(map(is_untimed, self.sets))
 
+    def in_seconds(self, unit: str | None) -> References:
+        """Converted from `unit`, or refused if their times do not fit their own durations."""
+        sets = []
+        for name, videos in zip(self.names, self.sets, strict=True):
+            with located(name):
+                sets.append(references_in_seconds(videos, unit))
+        return References(self.names, sets)
+
     def duration(self, video: str) -> float | None:
         return next(
             (s[video].duration for s in self.sets if video in s and s[video].duration), None
@@ -67,7 +76,8 @@ class References:
 class Submission:
     """The predictions of the references' videos, out of `given` videos in all.
 
-    `without_features` are those of them whose list is empty for want of any input.
+    `without_features` are those of them whose list is empty for want of any input. `doubts` are
+    warnings about the unit of their times.
     """
 
     name: str
@@ -75,6 +85,7 @@ class Submission:
     given: int
     origin: Origin | None = None
     without_features: Collection[str] = ()
+    doubts: Sequence[str] = ()
 
     @classmethod
     def of(cls, name: str, given: Predictions, references: References) -> Submission:
@@ -118,7 +129,7 @@ def _digest(annotations: Annotations) -> str:
 
 
 def load_references(
-    sources: Source | Sequence[Source], protocol: Protocol, split: str = "validation"
+    sources: Source | Sequence[Source], protocol: Protocol, split: str | None = None
 ) -> References:
     """Read reference files or objects. `split` picks the part of a `database` file."""
     several: list[Any] = (
@@ -127,6 +138,7 @@ def load_references(
     if not several:
         raise InputError("there are no references: give annotation files with --references")
     names = [name_of(source, f"references {n}") for n, source in enumerate(several, 1)]
+    split = split or USUAL_SPLIT
     sets: list[Annotations] = []
     for name, source in zip(names, several, strict=True):
         with located(name):

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from densecap import __version__
 from densecap.annotations.ids import canonical_id
+from densecap.annotations.timing import predictions_in_seconds
 from densecap.errors import InputError, printable, some
 from densecap.events import Predictions
 from densecap.metrics import checks, origin, pitfalls
@@ -51,7 +53,9 @@ class Evaluator:
     """References and settings, read once, against which any number of systems can be scored.
 
     `split` picks the part of a `database` file, and `soda` another form of SODA_c than the
-    protocol's. `extras` are the options of `Extras`: the metrics given on request.
+    protocol's. `time_unit` and `reference_time_unit` name a unit other than seconds, such as "ms";
+    "s" vouches for times that look like another. `extras` are the options of `Extras`: the metrics
+    given on request.
     """
 
     def __init__(
@@ -59,13 +63,22 @@ class Evaluator:
         references: Source | Sequence[Source],
         protocol: str | None = None,
         *,
-        split: str = "validation",
+        split: str | None = None,
         soda: str | None = None,
+        time_unit: str | None = None,
+        reference_time_unit: str | None = None,
         **extras: Any,
     ) -> None:
         self.protocol = find_protocol(protocol, soda)
         self.references = load_references(references, self.protocol, split)
         pitfalls.refuse_placeholders(self.references, self.protocol, captioned=False)
+        self._units = time_unit, reference_time_unit
+        if self.protocol.unit == "event":
+            self.references = self.references.in_seconds(reference_time_unit)
+        elif {*self._units} - {None, "s"}:
+            raise InputError(
+                f"the {self.protocol.name} protocol ignores times: leave out their unit"
+            )
         self._cautions = [
             *checks.language(self.references, self.protocol, bool(protocol)),
             *pitfalls.about_references(self.references),
@@ -77,12 +90,21 @@ class Evaluator:
         submission = self.read(predictions)
         return self.score_videos(submission, submission.covered if subset else None)
 
-    def read(self, predictions: Source, name: str = "predictions") -> Submission:
-        """Read predictions, and give them the references' ids."""
-        name = name_of(predictions, name)
-        return Submission.of(
-            name, load_predictions(predictions, self.protocol, name), self.references
+    def read(
+        self, predictions: Source, name: str = "predictions", *, in_seconds: bool = False
+    ) -> Submission:
+        """Read predictions, and give them the references' ids and unit of time.
+
+        `in_seconds` vouches for their times, as for those of a run, however poor they are.
+        """
+        name, references = name_of(predictions, name), self.references
+        read = Submission.of(name, load_predictions(predictions, self.protocol, name), references)
+        if self.protocol.unit != "event" or in_seconds:
+            return read
+        converted, doubts = predictions_in_seconds(
+            read.predictions, references.sets, *self._units, names=(name, references.names)
         )
+        return replace(read, predictions=converted, doubts=doubts)
 
     def score_videos(
         self, submission: Submission, subset: Sequence[str] | None, elsewhere: Collection[str] = ()
@@ -121,6 +143,7 @@ class Evaluator:
             *self._cautions,
             *checks.absences(submission, videos, elsewhere, protocol),
             *checks.warnings(found, protocol),
+            *submission.doubts,
             *pitfalls.about_captions(task, protocol),
         ]
         made = origin.describe(submission, references, protocol)

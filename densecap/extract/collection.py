@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from densecap.annotations.ids import canonical_id, without_extension
 from densecap.errors import InputError, some
+from densecap.extract.stills import frames_among, how_to_join, is_image
 from densecap.features.writer import FeatureWriter
 from densecap.files import PathLike
 
@@ -23,20 +24,19 @@ log = logging.getLogger(__name__)
 _SAMPLE_BYTES = 1 << 16
 
 
-def find_videos(sources: Sequence[PathLike]) -> dict[str, Path]:
+def find_videos(sources: Sequence[PathLike], also: tuple[str, ...] = ()) -> dict[str, Path]:
     """Map ids to files: those that are named, and the videos at any depth of each folder.
 
-    An id is the file's name without its extension. Two files with one id are refused.
+    An id is the file's name without its extension. Two files with one id are refused. Files that
+    end as in `also`, such as ".wav", count as videos.
     """
     found: dict[str, Path] = {}
     clashes = []
+    refuse_stills(list(map(Path, sources)))
     for source in map(Path, sources):
         if not source.exists():
             raise InputError(f"{source}: there is no such file or folder")
-        paths = sorted(_walk(source)) if source.is_dir() else [source]
-        if not paths:
-            raise InputError(f"{source}: there are no video files in this folder")
-        for path in paths:
+        for path in videos_in(source, also):
             first = found.setdefault(canonical_id(_video_id(path)), path)
             if first is not path and first.resolve() != path.resolve():
                 clashes.append(f"{first} and {path}")
@@ -46,6 +46,36 @@ def find_videos(sources: Sequence[PathLike]) -> dict[str, Path]:
             "extract them to separate files"
         )
     return {_video_id(path): path for path in found.values()}
+
+
+def refuse_stills(sources: Sequence[Path]) -> None:
+    """One refusal for `frames/*.jpg`. An image among videos fails alone, when it is opened."""
+    if all(map(is_image, sources)) and (frames := frames_among(sources)):
+        names = some([str(frame) for frame in frames], 3)
+        raise InputError(f"{names} are still images, not videos: {how_to_join(frames[0])}")
+
+
+def videos_in(source: Path, also: tuple[str, ...] = ()) -> list[Path]:
+    """The file itself, or the videos at any depth of a folder."""
+    if not source.is_dir():
+        return [source]
+    videos, others = [], dict[Path, list[Path]]()
+    for path in sorted(_walk(source)):
+        if without_extension(path.name) != path.name or path.suffix.lower() in also:
+            videos.append(path)
+        else:
+            others.setdefault(path.parent, []).append(path)
+    filmed = {video.parent for video in videos}  # images beside videos are their thumbnails
+    runs = (frames_among(paths) for folder, paths in others.items() if folder not in filmed)
+    if firsts := [frames[0] for frames in runs if frames]:
+        folders = some([str(first.parent) for first in firsts], 3)
+        problem = f"{folders}: numbered images, and no video files: {how_to_join(firsts[0])}"
+        if not videos:
+            raise InputError(problem)
+        log.warning("Leaving out %s", problem)
+    if not videos:
+        raise InputError(f"{source}: there are no video files in this folder")
+    return videos
 
 
 def select_shard(videos: dict[str, Path], index: int, count: int) -> dict[str, Path]:
@@ -78,7 +108,7 @@ def extract_to_file(extractor: Extractor, videos: dict[str, Path], output: PathL
     """Add to `output` the videos that it lacks. One that fails does not stop the others."""
     outcome = Outcome()
     with FeatureWriter(output, extractor.spec) as writer:
-        origins = _Origins(Path(output))
+        origins = Origins(Path(output))
         missing: dict[Path, str] = {}
         for video_id, path in videos.items():
             bare = canonical_id(video_id)
@@ -112,7 +142,7 @@ def extract_to_file(extractor: Extractor, videos: dict[str, Path], output: PathL
     return outcome
 
 
-class _Origins:
+class Origins:
     """A fingerprint of the file that each id of an output came from, in a hidden file beside it.
 
     It tells a resumed run from a new video that has an old one's name.
@@ -166,5 +196,5 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             continue
         if path.is_dir():
             yield from _walk(path, above | {real})
-        elif without_extension(path.name) != path.name:  # it has a video's
+        else:
             yield path

@@ -1,5 +1,6 @@
 """The frames that are on screen at given times, with as little decoding as the codec allows."""
 
+import os
 from array import array
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -8,10 +9,13 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
 
-from densecap.errors import InputError
+from densecap.errors import InputError, located
+from densecap.extract.clock import Packets, shifts_to_join
+from densecap.extract.stills import how_to_join, is_image
 from densecap.files import PathLike
 
 # These state their length, and give every packet the time at which its frame is shown.
@@ -23,7 +27,7 @@ class VideoFile:
     """A video's timeline, read from its packets without decoding them.
 
     Times are seconds on a player's clock. They come from timestamps, never from a frame's number,
-    so a variable frame rate makes no difference.
+    so a variable frame rate makes no difference. Recordings that were joined follow one another.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -76,12 +80,19 @@ class VideoFile:
         kind = container.format.name.split(",")[0]
         usual_length = 1 / float(stream.guessed_rate or 25) / self._tick
         stamps, lengths, keys, shown = array("d"), array("d"), array("b"), array("b")
+        decoded, torn, sound = array("d"), array("b"), array("d")
         self._stamped = kind != "avi"  # AVI has a clock, but stores frames in decoding order
-        file_end = 0.0
+        file_end, bytes_read = 0.0, 0
+        kinds = {each.index: each.type for each in container.streams}
         for packet in container.demux():
+            content = kinds.get(packet.stream_index)
             if packet.pts is not None and packet.time_base:
                 stop = packet.pts + (packet.duration or 0)
                 file_end = max(file_end, stop * float(packet.time_base))
+                if content == "audio":
+                    sound.append(stop * float(packet.time_base))
+            if packet.size and (packet.stream_index == stream.index or content != "video"):
+                bytes_read = max(bytes_read, (packet.pos or bytes_read) + packet.size)
             if packet.stream_index != stream.index or not packet.size:
                 continue
             self._stamped &= packet.pts is not None
@@ -90,12 +101,29 @@ class VideoFile:
             lengths.append(packet.duration or usual_length)
             keys.append(packet.is_keyframe)
             shown.append(not packet.is_discard)  # what a trim has hidden is still in the file
+            decoded.append(np.nan if packet.dts is None else packet.dts)
+            torn.append(packet.is_corrupt)
         if not any(shown):
             raise self._damaged("it has no frames")
+        if len(stamps) == 1 and (kind.endswith(("image2", "_pipe", "gif")) or is_image(self.path)):
+            raise InputError(f"{self.path} is a still image, not a video: {how_to_join(self.path)}")
+        joinable = bool(container.format.flags & Flags.ts_discont.value)
+        if joinable or kind == "flv":
+            self._check_tail(bytes_read)
         self._stamps, self._keys = np.array(stamps), np.array(keys, bool)
         self._shown = np.flatnonzero(shown)
         if np.isnan(self._stamps).any():
             self._stamps = self._origin / self._tick + usual_length * np.arange(len(stamps))
+        self._shifts = np.zeros(len(stamps))
+        shown_at, decoded_at = (
+            np.array(each)[self._shown] * self._tick for each in (self._stamps, decoded)
+        )
+        key_flags, torn_flags = (np.array(each, bool)[self._shown] for each in (keys, torn))
+        packets = Packets(shown_at, decoded_at, key_flags, torn_flags, np.array(sound))
+        with located(self.path):
+            shifts = shifts_to_join(packets, joinable)
+        self._shifts[self._shown] = (shifts / self._tick).round()
+        self._stamps += self._shifts
         self._shown = self._shown[np.argsort(self._stamps[self._shown], kind="stable")]
         self._indexed = self._stamped and kind in _INDEXED_FORMATS
 
@@ -109,6 +137,19 @@ class VideoFile:
                 self._check_end(end, ((stream.start_time or 0) + stream.duration) * self._tick)
             else:
                 self._check_end(max(end, file_end), (container.duration or 0) / av.time_base)
+
+    def _check_tail(self, bytes_read: int) -> None:
+        """A second recording with streams of its own is passed over by the first one's reader."""
+        with self.path.open("rb") as file:
+            unread = file.seek(0, os.SEEK_END) - bytes_read
+            file.seek(bytes_read + unread // 4)
+            is_padding = len(set(file.read(1 << 16))) < 64
+        if unread > max(2048, bytes_read / 10) and not is_padding:
+            raise InputError(
+                f"{self.path}: the file goes on after its picture ends, as when different "
+                "recordings are joined: give the parts separately, or keep the first with "
+                "`ffmpeg -i IN -c copy OUT.mp4`"
+            )
 
     def _check_end(self, reached: float, stated: float) -> None:
         if reached < stated - _LENGTH_TOLERANCE:
@@ -146,7 +187,7 @@ class VideoFile:
         clock = iter(self._stamps[self._shown].tolist())
         previous, stamp = None, 0.0
         with self._open(threads) as (container, stream):
-            for frame in _decode_from_first_picture(container, stream):
+            for frame in _decode_from_first_picture(container, stream, self._shifts):
                 stamp = frame.pts if self._stamped and frame.pts is not None else next(clock, stamp)
                 while waiting and waiting[-1] < stamp:
                     waiting.pop()
@@ -178,11 +219,13 @@ def _decode_marked(
 
 
 def _decode_from_first_picture(
-    container: InputContainer, stream: VideoStream
+    container: InputContainer, stream: VideoStream, shifts: np.ndarray
 ) -> Iterator[VideoFrame]:
     """Decode every frame. A recording may begin with packets that lean on a keyframe it missed."""
-    begun = False
+    begun, later = False, map(int, shifts)
     for packet in container.demux(stream):
+        if packet.size and (shift := next(later, 0)) and packet.pts is not None:
+            packet.pts += shift
         begun |= packet.is_keyframe
         try:
             yield from stream.decode(packet)

@@ -45,7 +45,11 @@ def check_outputs(
     """
     theirs = []
     sources = {_identity(Path(each)) for each in inputs if each and Path(each).exists()}
-    for path in (each for each in outputs if each and each.exists()):
+    for path in filter(None, outputs):
+        if not path.exists():
+            if not (above := next(p for p in path.absolute().parents if p.exists())).is_dir():
+                raise InputError(f"{above} is a file, not a folder: choose another output")
+            continue
         if not path.is_file():
             kind = "a folder" if path.is_dir() else "not a plain file"
             raise InputError(f"{path} is {kind}: give the output a file name")

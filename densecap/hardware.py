@@ -30,13 +30,17 @@ _CURES = {
 }
 
 
-@cache
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or else a CUDA GPU that works, or else the CPU. Each is tried once."""
-    if name:
-        if fault := _fault(name):
-            raise InputError(f"cannot use the device {name!r} {fault}. Or use 'cpu'.")
-        return torch.device(name)
+    if not name:
+        return _best_device()
+    if fault := _fault(name):
+        raise InputError(f"cannot use the device {name!r} {fault}. Or use 'cpu'.")
+    return torch.device(name)
+
+
+@cache
+def _best_device() -> torch.device:
     with warnings.catch_warnings(action="ignore"):
         # Under an old driver the GPU is counted, but is not available.
         present = torch.cuda.is_available() or torch.cuda.device_count()

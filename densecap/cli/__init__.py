@@ -28,7 +28,7 @@ COMMANDS = {
     "dashboard": "add a dashboard to a W&B project",
 }
 
-_FULL_INSTALL = "see docs/install.md for the full install"
+_FULL_INSTALL = "run `pip install .` in a clone, on Python 3.14"
 _GPU_IS_FULL = r"(CUDA|HIP|MPS)\b.* out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC"
 _LESS_FOR_TRAINING = "lower data.batch_size or data.memory_gb, or set trainer.accelerator=cpu"
 _LESS_FOR_OTHERS = "or run on the CPU with --device cpu"

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -15,11 +16,11 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
+    parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO_OR_FOLDER")
     add_model_options(parser)
     parser.add_argument("--format", choices=FORMATS, help="default: as --output ends, or json")
     parser.add_argument(
-        "--output", type=Path, help="a file, or a folder for one file a video (default: print)"
+        "--output", help="a file, or a folder for one file a video (default: print)"
     )
     parser.add_argument(
         "--extractor", action="append", default=[], help="if the checkpoint does not record it"
@@ -32,44 +33,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    output, videos = args.output, args.videos
-    ending = output.suffix.lower()[1:] if output else ""
-    form = args.format or (ending if ending in FORMATS else "json")
-    to_folder = output is not None and (output.is_dir() or not output.suffix)
-    if len(videos) > 1 and not to_folder and form != "json":
-        raise InputError(f"a {form} file holds one video: give a folder with --output")
+    from densecap.extract.collection import refuse_stills, videos_in
+    from densecap.extract.devices import describe_extractor
+
+    refuse_stills(args.videos)
+    videos = [video for source in args.videos for video in videos_in(source)]
     name, uses = Counter(video.stem for video in videos).most_common(1)[0]
     if uses > 1:
         raise InputError(f"two videos are called {name}: caption them separately")
-    targets = [output / f"{video.stem}.{form}" if to_folder else output for video in videos]
-    if output and without_extension(output.name) != output.name:  # as in --output *.mp4
-        raise InputError(f"{output} is a video's name: give --output a .{form} file or a folder")
     inputs = [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
-    check_outputs(targets, inputs, overwrite=args.overwrite)
+    output = Path(args.output) if args.output else None
+    if output and (output.is_dir() or not output.suffix or args.output.endswith(("/", os.sep))):
+        form, together = args.format or "json", False
+        targets: list[Path | None] = [output / f"{video.stem}.{form}" for video in videos]
+    else:
+        check_outputs([output], inputs, overwrite=True)
+        form = _format_of(output, args.format) if output else args.format or "json"
+        targets, together = [output] * len(videos), form == "json"
+        if len(videos) > 1 and not together:
+            raise InputError(f"a {form} file holds one video: give a folder with --output")
+    check_outputs(dict.fromkeys(targets), inputs, overwrite=args.overwrite)
 
     captioner = load_model(args)
     if form in ("vtt", "srt") and captioner.checkpoint.model.captioner is None:
         raise InputError(f"{args.checkpoint} writes no sentences for subtitles: use json or html")
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
-    captioner.extractors(**options)  # a fault here is no one video's
+    for extractor in captioner.extractors(**options):  # a fault here is no one video's
+        log.info(describe_extractor(extractor))
     found = {}
-    for video, target in zip(videos, targets, strict=True):
+    for number, (video, target) in enumerate(zip(videos, targets, strict=True), start=1):
+        log.info(f"Captioning {number:,} of {len(videos):,}: {video}")
         try:
-            found[video.stem] = captioner.caption(video, **options)
+            events = captioner.caption(video, **options)
+            if not together:
+                _emit(render(form, events, video, target), target, args.overwrite)
+            found[video.stem] = events
         except InputError as error:
             log.error(f"densecap: {error}")
-            continue
-        if to_folder or form != "json":
-            _emit(render(form, found[video.stem], video, target), target)
-    if found and not to_folder and form == "json":
-        _emit(json_results(found), output)
+    if found and together:
+        _emit(json_results(found), output, args.overwrite)
     return int(len(found) < len(videos))
 
 
-def _emit(text: str, path: Path | None) -> None:
+def _format_of(output: Path, asked: str | None) -> str:
+    """A file's ending names its format, since that is what other programs go by."""
+    ending = output.suffix.lower()[1:]
+    form = "html" if ending == "htm" else ending
+    if form not in FORMATS:
+        is_video = without_extension(output.name) != output.name  # as in --output *.mp4
+        fault = "is a video's name" if is_video else "names no format of ours"
+        endings = ", ".join(f".{each}" for each in ([asked] if asked else FORMATS))
+        raise InputError(f"{output} {fault}: end --output with {endings}, or with / for a folder")
+    if asked not in (None, form):
+        raise InputError(f"--format {asked} does not fit {output}: change one of them")
+    return form
+
+
+def _emit(text: str, path: Path | None, overwrite: bool) -> None:
     if path is None:
         print(text, end="")
-    else:
-        write_text(path, text)
-        remember(path)
-        log.info(f"Wrote {path}")
+        return
+    check_outputs([path], [], overwrite=overwrite)  # it may have been edited meanwhile
+    write_text(path, text)
+    remember(path)
+    log.info(f"Wrote {path}")

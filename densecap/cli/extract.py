@@ -1,11 +1,14 @@
 """`densecap features extract`: video files to one feature file."""
 
 import argparse
+import logging
 import re
 from pathlib import Path
 
 from densecap.errors import InputError, some
 from densecap.files import check_outputs
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
             print("No video falls in this shard, so there is nothing to write.")
             return
 
+    from densecap.extract.devices import describe_extractor
     from densecap.extract.loading import load_extractor
 
     extractor = load_extractor(
@@ -52,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
         raft_weights=args.raft_weights,
         device=args.device,
     )
+    log.info(describe_extractor(extractor))
     outcome = extract_to_file(extractor, videos, args.output)
     print(
         f"{args.output}: {len(outcome.extracted):,} extracted, {len(outcome.kept):,} already "

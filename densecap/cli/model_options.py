@@ -1,16 +1,21 @@
 """The options of the commands that load a checkpoint."""
 
 import argparse
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from densecap.errors import InputError
 
 if TYPE_CHECKING:
     from densecap.inference import DenseCaptioner
 
+log = logging.getLogger(__name__)
+
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Change the decoding with further arguments: decoding=beam decoding.beams=5"
-    parser.set_defaults(setting_pattern=r"decoding(\.\w+)?=")
+    parser.epilog = "Further arguments: decoding=beam decoding.beams=5 proposals.overlap=0"
+    parser.set_defaults(setting_pattern=r"(decoding|proposals)(\.\w+)?=")
     parser.add_argument("--checkpoint", type=Path, required=True, help="a run's best.ckpt")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument(
@@ -22,10 +27,30 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def load_model(args: argparse.Namespace) -> DenseCaptioner:
-    from omegaconf import OmegaConf
-
+    from densecap.hardware import describe_device
     from densecap.inference import DenseCaptioner
 
-    settings = [setting.removeprefix("decoding.") for setting in args.settings]
-    options = {str(key): value for key, value in OmegaConf.from_dotlist(settings).items()}
-    return DenseCaptioner.load(args.checkpoint, device=args.device, plugins=args.plugin, **options)
+    options: dict[str, Any] = {"proposals": {}}
+    for setting in args.settings:
+        key, _, text = setting.partition("=")
+        kind, _, option = key.partition(".")
+        if kind == "proposals":
+            options[kind][option or "name"] = _value(key, text)
+        elif option in ("device", "path", "plugins", "proposals"):  # those of `load` itself
+            raise InputError(f"no decoding has an option {option!r}")
+        else:
+            options[kind if option in ("", "name") else option] = _value(key, text)
+    model = DenseCaptioner.load(args.checkpoint, device=args.device, plugins=args.plugin, **options)
+    log.info(f"The model runs on {describe_device(model.device, 'float32')}")
+    return model
+
+
+def _value(key: str, text: str) -> Any:
+    """Read a setting as training reads it."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        return OverridesParser.create().parse_override(f"value={text}").value()
+    except HydraException:
+        raise InputError(f"cannot read {text!r} as the value of {key}") from None

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from densecap.cli.model_options import add_model_options, load_model
+from densecap.errors import InputError
 from densecap.files import check_outputs, remember
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--videos", type=Path, help="annotations, or ids alone (default: all in the features)"
     )
-    parser.add_argument("--split", default="validation", help="of a `database` file")
+    parser.add_argument("--split", help="of a file that has several (default: validation)")
     parser.add_argument("--events", type=Path, help="caption these events instead of finding them")
     parser.add_argument("--output", type=Path, required=True, help="the submission file to write")
 
@@ -28,8 +29,12 @@ def run(args: argparse.Namespace) -> None:
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]
     inputs = [args.checkpoint, *args.plugin, *shards, args.videos, args.events]
+    check_outputs([args.output], inputs, overwrite=True)
+    if args.output.suffix.lower() not in ("", ".json"):
+        raise InputError(f"{args.output}: a submission file is JSON, so end its name with .json")
     check_outputs([args.output], inputs, overwrite=args.overwrite)
     predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
+    check_outputs([args.output], inputs, overwrite=args.overwrite)  # it may be edited meanwhile
     write_predictions(args.output, predictions)
     remember(args.output)
     sentences = [event.sentence for events in predictions.values() for event in events]

@@ -1,7 +1,9 @@
 """Videos far longer than the training videos are seen in overlapping windows."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,3 +54,31 @@ def _join(clips: list[Clip], found: Mapping[Clip, list[Event]]) -> list[Event]:
             ]
         )
     return sorted((event for events in kept for event in events), key=lambda e: (e.start, e.end))
+
+
+def limit_overlap(found: Predictions, clips: Sequence[Clip], overlap: float) -> Predictions:
+    """Hold events from different windows to the tIoU that each window allowed among its own."""
+    windows = Counter(clip.video for clip in clips)
+    return found | {
+        video: _suppress(events, overlap)
+        for video, events in found.items()
+        if not overlap or (windows[video] > 1 and overlap < SAME_EVENT)
+    }
+
+
+def _suppress(events: list[Event], overlap: float) -> list[Event]:
+    """The better score wins. With no overlap allowed, a loser keeps what is free, if over half."""
+    kept: list[Event] = []
+    for event in sorted(events, key=lambda event: -(event.score or 0)):
+        near = [other for other in kept if other.start < event.end and event.start < other.end]
+        if overlap:
+            if not (tiou_matrix([event], near) > overlap).any():
+                kept.append(event)
+            continue
+        edges = sorted(time for other in near for time in (other.start, other.end))
+        gaps = zip([event.start, *edges[1::2]], [*edges[::2], event.end], strict=True)
+        start, end = max(gaps, key=lambda gap: gap[1] - gap[0])
+        # A subtitle lasts a millisecond at least, so a shorter event would run into the next.
+        if 2 * (end - start) > event.end - event.start and round(end * 1e3) > round(start * 1e3):
+            kept.append(replace(event, start=start, end=end))
+    return sorted(kept, key=lambda event: (event.start, event.end))

@@ -1,8 +1,14 @@
 """The precision in which an extractor runs."""
 
+from typing import TYPE_CHECKING
+
 import torch
 
-from densecap.hardware import has_bf16
+from densecap.extract.weights import CLIP
+from densecap.hardware import describe_device, has_bf16
+
+if TYPE_CHECKING:
+    from densecap.extract.extractor import Extractor
 
 
 def clip_precision(device: torch.device) -> torch.dtype:
@@ -22,3 +28,9 @@ def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
 def prefers_int16(device: torch.device) -> bool:
     """Whether 16-bit integers are the fastest arithmetic here: true of CPUs that stop at AVX2."""
     return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
+def describe_extractor(extractor: Extractor) -> str:
+    name, device = extractor.spec.extractor, extractor.device
+    precision = "int16" if name in CLIP and prefers_int16(device) else extractor.backbone.precision
+    return f"{name} runs on {describe_device(device, precision)}"

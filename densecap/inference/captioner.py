@@ -79,6 +79,7 @@ class DenseCaptioner:
         `events`, those are captioned; a model with no proposals falls back on those of `videos`.
         """
         paths = [features] if isinstance(features, str | os.PathLike) else features
+        paths = resemblance.in_order(self.checkpoint.fusion, paths)
         proposals = self.checkpoint.model.proposals
         whole = proposals is not None and not proposals.finds_events
         streams = Streams(paths, clips=whole and events is None)
@@ -92,7 +93,7 @@ class DenseCaptioner:
         predictor = self._predictor(given)
         clips = predictor.clips(present)
         sample = {clip.video for clip in clips[:: len(clips) // resemblance.VIDEOS + 1]}
-        resemblance.warn_if_unlike(self.checkpoint, list(map(streams.read, sample)), streams)
+        resemblance.refuse_unlike(self.checkpoint.fusion, list(map(streams.read, sample)), streams)
         rows = StoredRows(streams, self.checkpoint.fusion, clips)
         found = self._events(predictor, clips, rows.take)
         streams.close()
@@ -132,7 +133,7 @@ class DenseCaptioner:
         fusion.check([FeatureSpec(track.values.shape[-1]) for track in tracks], "the tracks")
         with located("the tracks"):
             tracks = [checked(track, track.values.shape[-1]) for track in tracks]
-        resemblance.warn_if_unlike(self.checkpoint, [tracks], "The video's features")
+        resemblance.refuse_unlike(self.checkpoint.fusion, [tracks], "The video's features")
         duration = max(track.duration or 0 for track in tracks)
         if not duration:
             raise InputError("the tracks have no duration: set `duration` on one of them")

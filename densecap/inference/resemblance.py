@@ -11,7 +11,6 @@ from densecap.data.profiles import sample
 from densecap.errors import InputError
 from densecap.features.store import FeatureStore, Track
 from densecap.files import PathLike
-from densecap.inference.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -56,10 +55,6 @@ def refuse_unlike(fusion: Fusion, videos: Sequence[Sequence[Track]], source: obj
             f"{source}: {found}. Give features from the same extractor, normalised as in training "
             "and in the same order, or fine-tune on these with init_from"
         )
-
-
-def warn_if_unlike(model: Checkpoint, videos: Sequence[Sequence[Track]], source: object) -> None:
-    refuse_unlike(model.fusion, videos, source)
 
 
 def difference(fusion: Fusion, videos: Sequence[Sequence[Track]]) -> str | None:

@@ -132,7 +132,7 @@ class Evaluator:
         if protocol.unit != "event":  # A video without references cannot be an item.
             files = zip(videos, *references.events(videos), strict=True)
             videos = [video for video, *events in files if any(events)]
-        listed = submission.predictions | {video: [] for video in elsewhere}
+        listed: Predictions = submission.predictions | {video: [] for video in elsewhere}
         found = {video: listed[video] for video in videos if video in listed}
         _check(submission.name, found, protocol)
         task = Task(videos, [found.get(video, []) for video in videos], references.events(videos))

@@ -1,34 +1,44 @@
 """What a feature file holds, and how it covers an annotation file."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from statistics import median
 from typing import Any
 
-from tqdm import tqdm
-
 from densecap.annotations.ids import match_ids
+from densecap.annotations.timing import check_times
 from densecap.errors import InputError
 from densecap.events import Annotations
+from densecap.features import agreement
 from densecap.features.store import FeatureStore
-
-# Durations differ a little between a video file, its last whole row and its annotation.
-_SLACK_SECONDS = 5.0
-_SLACK_SHARE = 0.1
+from densecap.features.survey import survey
+from densecap.progress import progress
 
 
 def inspect(store: FeatureStore, annotations: dict[str, Annotations]) -> dict[str, Any]:
-    """Read every video and return a JSON-able summary, with the coverage of each named file."""
+    """Read every video and return a JSON-able summary, with the coverage of each named file.
+
+    Each list of `faults` holds what training would refuse.
+    """
     rows: dict[str, int] = {}
     durations: dict[str, float] = {}
     unusable: dict[str, str] = {}
     types: set[str] = set()
-    for video_id in tqdm(store.ids, "Reading", unit="video", delay=2, disable=None):
+    faults, padding, padded = [], None, 0
+    try:
+        padding = survey(store)
+    except InputError as error:
+        faults.append(str(error))
+    for video_id in progress(store.ids, "Reading", "videos"):
         try:
             track = store.read(video_id)
         except InputError as error:
             unusable[video_id] = str(error)
             continue
+        stored = len(track.values)
+        track = padding.trim_track(track) if padding else track
         rows[video_id] = len(track.values)
+        padded += rows[video_id] < stored
         types.add(track.values.dtype.name)
         if track.duration is not None:
             durations[video_id] = track.duration
@@ -43,34 +53,41 @@ def inspect(store: FeatureStore, annotations: dict[str, Annotations]) -> dict[st
         "rows": {"fewest": min(counts), "median": median(counts), "most": max(counts)},
         "videos_with_duration": len(durations),
         "seconds": sum(durations.values()),
+        "padded": padded,
+        "faults": faults,
         "unusable": unusable,
         "coverage": {
-            name: _coverage(videos, store.ids, rows, durations)
-            for name, videos in annotations.items()
+            name: _coverage(videos, store, rows, durations) for name, videos in annotations.items()
         },
     }
 
 
 def _coverage(
-    videos: Annotations, ids: list[str], rows: dict[str, int], durations: dict[str, float]
+    videos: Annotations, store: FeatureStore, rows: dict[str, int], durations: dict[str, float]
 ) -> dict[str, Any]:
-    matches = match_ids(videos, ids)
-    steps, different, no_duration = [], [], []
-    for name, stored in matches.items():
-        annotated = videos[name].duration
-        if annotated is None:
-            if stored in rows and stored not in durations:
-                no_duration.append(name)
-        elif stored in rows:
-            steps.append(annotated / rows[stored])
-            slack = max(_SLACK_SECONDS, _SLACK_SHARE * annotated)
-            if abs(durations.get(stored, annotated) - annotated) > slack:
-                different.append(name)
+    matches, step = match_ids(videos, store.ids), store.spec.step
+    counts = {name: rows[key] for name, key in matches.items() if key in rows}
+    recorded = {name: durations[key] for name, key in matches.items() if key in durations}
+    found = {n: replace(videos[n], duration=videos[n].duration or recorded.get(n)) for n in counts}
+    steps = [known / count for name, count in counts.items() if (known := videos[name].duration)]
     return {
         "videos": len(videos),
         "with_features": len(matches),
         "missing": [name for name in videos if name not in matches],
         "median_step": median(steps) if steps else None,
-        "other_duration": different,
-        "no_duration": no_duration,
+        "other_duration": list(agreement.other_durations(videos, recorded, step)),
+        "no_duration": [name for name, video in found.items() if video.duration is None],
+        "faults": [
+            *_fault(agreement.check_durations, videos, recorded, step),
+            *_fault(check_times, found),
+            *_fault(agreement.check_rows, found, counts, any(v.events for v in found.values())),
+        ],
     }
+
+
+def _fault[**P](check: Callable[P, None], *args: P.args, **options: P.kwargs) -> list[str]:
+    try:
+        check(*args, **options)
+    except InputError as error:
+        return [str(error)]
+    return []

@@ -69,6 +69,7 @@ def _coverage(
     counts = {name: rows[key] for name, key in matches.items() if key in rows}
     recorded = {name: durations[key] for name, key in matches.items() if key in durations}
     found = {n: replace(videos[n], duration=videos[n].duration or recorded.get(n)) for n in counts}
+    timed = any(video.events for video in found.values())
     steps = [known / count for name, count in counts.items() if (known := videos[name].duration)]
     return {
         "videos": len(videos),
@@ -80,7 +81,7 @@ def _coverage(
         "faults": [
             *_fault(agreement.check_durations, videos, recorded, step),
             *_fault(check_times, found),
-            *_fault(agreement.check_rows, found, counts, any(v.events for v in found.values())),
+            *(_fault(agreement.check_rows, found, counts, True) if timed else []),
         ],
     }
 

@@ -101,12 +101,13 @@ def _candidates(
     # A baseline that gives every video the same events ends at the same time in all, too.
     varied = len(spans) > max(len(video.events[:20]) for video in videos)
     for count in _BINS:
-        if 0.9 * count <= most <= count and typical >= 0.6 * count and varied:
+        if 0.9 * count <= most <= count and typical >= 0.6 * count and len(spans) > 1:
+            certain = varied and _capped(videos, count)
             whole = all(time % 1 == 0 for span in spans for time in span)
             if count == PERCENT.count and not (whole and most < count):
-                yield PERCENT, _capped(videos, lasts, extents, count)
+                yield PERCENT, certain
             elif whole:
-                yield in_bins(count), _capped(videos, lasts, extents, count)
+                yield in_bins(count), certain
 
 
 def _in_step(lasts: list[float], extents: list[float]) -> bool:
@@ -122,21 +123,15 @@ def _ends(videos: Sequence[Timed]) -> bool:
     return fmean(0.9 < r < 1.05 for r in reaches) > 0.25 and fmean(r > 1.1 for r in reaches) < 0.03
 
 
-def _capped(videos: Sequence[Timed], lasts: list[float], extents: list[float], cap: float) -> bool:
+def _capped(videos: Sequence[Timed], cap: float) -> bool:
     """Whether the times run up to `cap` in short and long videos alike."""
-    short = [
-        last > 1.1 * video.duration
-        for last, video in zip(lasts, videos, strict=True)
-        if video.duration and video.duration < 0.6 * cap
-    ]
-    if short:
-        return fmean(short) > 0.7 and (len(videos) >= _MANY or max(lasts) >= 0.99 * cap)
-    if any(video.others for video in videos):
-        return len(videos) >= _MANY and cap == PERCENT.count
-    # Events that were annotated up to some time, and cut there, often end exactly at it.
-    at_cap = fmean(last >= 0.99 * cap for last in lasts)
-    full = cap == PERCENT.count and median(extents) > 2 * cap
-    return full and len(videos) >= 4 * _MANY and 0 < at_cap < 0.25
+    many = len(videos) >= _MANY
+    compared = any(video.others for video in videos)
+    # With no other side, videos not much shorter than `cap` are all there is to go by.
+    limit = (0.6 if compared else 0.75) * cap
+    if short := [v.last > 1.05 * v.duration for v in videos if v.duration and v.duration < limit]:
+        return fmean(short) > 0.6 and (many or max(video.last for video in videos) >= 0.99 * cap)
+    return many and compared and cap == PERCENT.count
 
 
 def _overlap(videos: Sequence[Timed], scales: Sequence[float]) -> float:

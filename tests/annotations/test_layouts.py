@@ -164,7 +164,7 @@ def test_text_that_only_resembles_an_error_is_read(save):
     assert [v.events[0].sentence for v in read_annotations(path).values()] == ["#GOAL!", "#1 fan"]
 
 
-@pytest.mark.parametrize("blank", [" ", None, [], [None, 7, "x"], float("nan")])
+@pytest.mark.parametrize("blank", [" ", None, [], 7, float("nan")])
 def test_sentences_are_not_read_where_only_times_are_needed(save, blank):
     times = {name: [Event(e.start, e.end) for e in events] for name, events in EVENTS.items()}
     for content in (by_video(sentences=blank), rows(caption=blank)):

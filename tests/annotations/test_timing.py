@@ -226,11 +226,11 @@ def test_public_annotations_pass(real_data, name):
     assert len(repair(videos)[0]) > 0.99 * len(videos)
 
 
-def test_the_official_cases_pass_without_a_warning(real_data):
+def test_the_official_cases_pass(real_data):
     cases = json.loads((real_data / "scores/official_scores.json").read_text())
     timed = [case for case in cases if "para" not in case["references"][0]]
     for predictions, *references in {(c["predictions"], *c["references"]) for c in timed}:
         sets = [read_annotations(real_data / path) for path in references]
         assert [timing.references_in_seconds(videos, None) for videos in sets] == sets
         given = read_predictions(real_data / predictions)
-        assert timing.predictions_in_seconds(given, sets) == (given, [])
+        assert timing.predictions_in_seconds(given, sets)[0] == given

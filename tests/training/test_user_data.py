@@ -101,7 +101,7 @@ def test_sizes_come_from_the_training_data_alone(files, tmp_path, caplog):
 
 def test_two_videos_in_chinese_and_russian(files, tmp_path):
     def video(sentence):
-        return {"duration": 30, "timestamps": [[5, 20]], "sentences": [sentence]}
+        return {"timestamps": [[5, 20]], "sentences": [sentence]}
 
     sentences = {"train_000": "一个男人在切洋葱。", "train_001": "Женщина жарит рыбу в Москве."}
     train = runs.write(tmp_path / "t.json", {name: video(s) for name, s in sentences.items()})

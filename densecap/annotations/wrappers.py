@@ -11,13 +11,14 @@ from densecap.errors import InputError, located, some
 
 _ALWAYS = ("results", "database")
 _USUAL = (*_ALWAYS, "annotations", "data", "predictions", "videos", "events", "captions", "rows")
+_MOST_KEYS = 100  # an object with more holds videos by their ids
 _NUMBERING = ("id", "clip", "clipid")  # names that may as well number the events of one video
 _OF_THE_VIDEO = ("duration", "subset", "fps", "frames")
 
 
 def is_row(record: Mapping[Any, Any]) -> bool:
     """Whether an object is a JSON Lines file's only row, and not videos by their ids."""
-    if len(record) > 100 or any(isinstance(value, Mapping) for value in record.values()):
+    if len(record) > _MOST_KEYS or any(isinstance(value, Mapping) for value in record.values()):
         return False
     row = fields.named(record)
     return len(row) > 1 and isinstance(row.get("id"), str | int)
@@ -59,6 +60,8 @@ def unwrap(document: Mapping[Any, Any], extra: bool = False) -> Mapping[Any, Any
 
 def row_keys(document: Mapping[Any, Any]) -> list[Any]:
     """The keys that hold rows with times, each of which names its own video."""
+    if len(document) > _MOST_KEYS:
+        return []
     lists = {
         key: value
         for key, value in document.items()

@@ -73,7 +73,10 @@ class Streams:
                     f"their features in {store.path}: {some(other.values(), 3)}"
                 )
         if role != "listed":
-            with located(source):
+            borrowed = not any(video.duration for video in present.values())
+            with located(
+                f"{source}, by the durations in {self} (check their step)" if borrowed else source
+            ):
                 check_times(found)
         rows = {name: max(counts[name] for counts, _ in measured) for name in found}
         with located(f"{source} and {self}"):

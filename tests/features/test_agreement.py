@@ -85,7 +85,7 @@ def test_streams_of_different_lengths_are_refused(store):
 @pytest.mark.parametrize("durations", [1, None])
 def test_training_times_in_another_unit_are_refused(store, scale, unit, durations):
     path, annotations = store(arrays(), 1), videos(scale, durations)
-    with pytest.raises(InputError, match=f"a.json: its times seem to be {unit}"):
+    with pytest.raises(InputError, match=f"a.json.*: its times seem to be {unit}"):
         Streams([path]).find(annotations, "training", "a.json")
     assert unit in faults(path, annotations)
     assert len(Streams([path]).find(annotations, "listed")) == 20

@@ -40,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--preset", choices=PRESETS, metavar="NAME", help="a layout listed below")
     command.add_argument("--step", type=float, metavar="SECONDS", help="the time one row covers")
     command.add_argument("--extractor", metavar="NAME", help="what made them, such as clip_b32")
+    command.add_argument("--key", metavar="NAME", help="which of each video's arrays to take")
+    command.add_argument(
+        "--mean-over", type=int, metavar="AXIS", help="average crops: 1 for (rows, 10, width)"
+    )
+    command.add_argument(
+        "--transpose", action=argparse.BooleanOptionalAction, help="arrays are (width, rows)"
+    )
 
     command = action("merge", "copy shards of one stream into one file", _merge)
     command.add_argument("sources", nargs="+", metavar="SHARD", help="files, folders or globs")
@@ -60,7 +67,10 @@ def run(args: argparse.Namespace) -> int | None:
 def _import(args: argparse.Namespace) -> int:
     from densecap.features.importing.importer import import_features
 
-    imported = import_features(args.sources, args.output, args.preset, args.step, args.extractor)
+    arrays = {"key": args.key, "transpose": args.transpose, "mean_over": args.mean_over}
+    imported = import_features(
+        args.sources, args.output, args.preset, args.step, args.extractor, **arrays
+    )
     for file in imported.files:
         _print_written(file)
     if len(imported.files) > 1:
@@ -90,7 +100,8 @@ def _info(args: argparse.Namespace) -> int:
     with FeatureStore(args.features) as store:
         summary = inspect(store, {path: read_videos(path) for path in args.annotations})
     print(json.dumps(summary, indent=2) if args.json else _describe(args.features, summary))
-    return 1 if summary["unusable"] else 0
+    faulty = any(part["faults"] for part in (summary, *summary["coverage"].values()))
+    return 1 if faulty or summary["unusable"] else 0
 
 
 def _describe(path: str, summary: dict[str, Any]) -> str:
@@ -102,6 +113,10 @@ def _describe(path: str, summary: dict[str, Any]) -> str:
             videos=f"{summary['videos']:,}, such as {some(summary['first_ids'])}",
             width=f"{summary['width']} ({', '.join(summary['types'])})",
             rows=f"{rows['fewest']:,} to {rows['most']:,} a video, median {rows['median']:,g}",
+            padded=f"{summary['padded']:,} videos, whose padding is not read or counted"
+            if summary["padded"]
+            else "",
+            stream=summary["stream"] or "",
             extractor=summary["extractor"] or "not recorded",
             settings=", ".join(f"{key}={value}" for key, value in summary["settings"].items()),
             step=f"{summary['step']:g} s a row" if summary["step"] else "not recorded",
@@ -111,6 +126,7 @@ def _describe(path: str, summary: dict[str, Any]) -> str:
             unusable=_listed(list(summary["unusable"])),
         ),
         *(f"    {reason}" for reason in list(summary["unusable"].values())[:5]),
+        *_faults(summary),
     ]
     for name, coverage in summary["coverage"].items():
         step = coverage["median_step"]
@@ -122,8 +138,13 @@ def _describe(path: str, summary: dict[str, Any]) -> str:
                 other_duration=_listed(coverage["other_duration"]),
                 no_duration=_listed(coverage["no_duration"]),
             ),
+            *_faults(coverage),
         ]
     return "\n".join(lines)
+
+
+def _faults(part: dict[str, Any]) -> list[str]:
+    return [line for fault in part["faults"] for line in _fields(fault=fault)]
 
 
 def _fields(**values: str) -> list[str]:

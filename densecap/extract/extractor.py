@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 import torch
 from torch import nn
-from tqdm import tqdm
 
 from densecap.errors import InputError
 from densecap.extract.devices import autocast
@@ -21,7 +20,9 @@ from densecap.extract.pictures import Framing
 from densecap.extract.video import VideoFile
 from densecap.features.tracks import MAX_VALUES, FeatureSpec, Track
 from densecap.files import PathLike
+from densecap.progress import progress
 
+_INSTANT = 1e-4  # FFmpeg's fps filter takes the last frame before a row's middle, not the one at it
 _MAX_READERS = 8
 _MAX_DECODER_THREADS = 8
 
@@ -82,14 +83,8 @@ class Extractor:
 
     def extract_all(self, videos: Sequence[PathLike]) -> Generator[tuple[Path, Track | InputError]]:
         """Yield each video's features, or why it has none, in the order in which they finish."""
-        progress = tqdm(
-            total=len(videos),
-            desc="Extracting",
-            bar_format="{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]",
-            delay=2,
-            disable=None,
-        )
-        with progress, _Pipeline(self, len(videos), progress.update) as pipeline:
+        bar = progress(None, "Extracting", "videos", len(videos))
+        with bar, _Pipeline(self, len(videos), bar.update) as pipeline:
             waiting = map(Path, videos)
             running: dict[Future[Track], Path] = {}
             while True:
@@ -149,7 +144,8 @@ class _Pipeline:
         times = sampling.times(video.duration)
         values = np.empty((len(times), backbone.width), np.float32)
         jobs: deque[Future[None]] = deque()
-        with closing(video.frames(times.ravel(), self.decoder_threads)) as frames:
+        moments = times.ravel() - (_INSTANT if backbone.framing.by_ffmpeg else 0)
+        with closing(video.frames(moments, self.decoder_threads)) as frames:
             pictures = backbone.framing.apply(frames, video.pixel_aspect)
             for first in range(0, len(times), backbone.batch):
                 if self.stopped.is_set():

@@ -1,7 +1,7 @@
 """An extractor from its name, or from the record of what made a feature file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from densecap.errors import InputError
@@ -24,6 +24,7 @@ def load_extractor(
     *,
     fps: float | None = None,
     stack: int | None = None,
+    resize: str = "pil",
     weights: PathLike | None = None,
     raft_weights: PathLike | None = None,
     device: str | None = None,
@@ -31,10 +32,12 @@ def load_extractor(
     """Load `clip_b32`, `clip_b16`, `clip_l14`, `i3d`, `i3d_flow` or a model that timm lists.
 
     `fps` frames are taken a second: 1 by default, or 25 for I3D, which makes one row of each
-    `stack` of them (64). Weights are downloaded unless their files are given.
+    `stack` of them (64). Weights are downloaded unless their files are given. Frames are
+    resized by `pil`, or by `ffmpeg` as they were for the published CLIP L/14 features.
     """
     name = _known(name)
-    return _build(name, _sampling(name, fps, stack), _weights(name, weights, raft_weights), device)
+    files = _weights(name, weights, raft_weights)
+    return _build(name, _sampling(name, fps, stack), resize, files, device)
 
 
 def extractor_for(
@@ -63,7 +66,7 @@ def extractor_for(
     fps, stack = spec.settings.get("fps"), spec.settings.get("stack")
     if fps is None and step is not None:  # imported features; the public I3D sets are at 25 fps
         fps, stack = (I3D_FPS, round(step * I3D_FPS)) if name in I3D else (1 / step, None)
-    extractor = _build(name, _sampling(name, fps, stack), given, device)
+    extractor = _build(name, _sampling(name, fps, stack), spec.resize, given, device)
     if extractor.spec.width != spec.width:
         raise InputError(
             f"{name} makes rows of width {extractor.spec.width}, so it is not what made features "
@@ -147,8 +150,14 @@ def _weights(name: str, own: PathLike | None, raft: PathLike | None) -> dict[str
 
 
 def _build(
-    name: str, sampling: Sampling, files: Mapping[str, _Weights], device_name: str | None
+    name: str,
+    sampling: Sampling,
+    resize: str,
+    files: Mapping[str, _Weights],
+    device_name: str | None,
 ) -> Extractor:
+    if resize != "pil" and not (resize == "ffmpeg" and name in CLIP):
+        raise InputError(f"frames are resized by pil, or for CLIP by ffmpeg, not by {resize!r}")
     device = choose_device(device_name)
     settings: dict[str, object] = {key: file.identity() for key, file in files.items()}
     settings["fps"] = sampling.fps
@@ -162,5 +171,6 @@ def _build(
         from densecap.extract.images import timm_backbone
 
         backbone = timm_backbone(name, files["weights"].path, device)
-    spec = FeatureSpec(backbone.width, name, sampling.step, settings)
+    spec = FeatureSpec(backbone.width, name, sampling.step, settings).resized_by(resize)
+    backbone = replace(backbone, framing=replace(backbone.framing, by_ffmpeg=resize == "ffmpeg"))
     return Extractor(spec, backbone, sampling, device)

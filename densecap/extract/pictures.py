@@ -19,8 +19,8 @@ _TURNS = {
 class Framing:
     """Resize the short side to `side` (or both, to `squash`), then keep the central `crop`.
 
-    Sizes are (width, height). PIL does the resizing, as in the code that published features came
-    from: with FFmpeg's scaler, CLIP's output moves by a cosine of up to 0.05.
+    Sizes are (width, height). PIL does the resizing, as in most code that published features
+    came from, unless it is `by_ffmpeg`. The choice moves CLIP's output by a cosine of up to 0.05.
     """
 
     side: int
@@ -28,6 +28,7 @@ class Framing:
     interpolation: str
     squash: bool = False
     round_down: bool = False  # an odd margin: I3D rounds down, torchvision to the even number
+    by_ffmpeg: bool = False
 
     def apply(self, frames: Iterable[VideoFrame], pixel_aspect: float) -> Iterator[np.ndarray]:
         """Yield (height, width, 3) uint8 arrays, all of one size."""
@@ -35,14 +36,29 @@ class Framing:
         previous, size = None, None
         for frame in frames:
             if frame is not previous:
-                image = upright(frame, converter)
-                if size is None:
-                    sideways = round(frame.rotation / 90) % 2
-                    wide, high = image.size
-                    shape = (wide, high * pixel_aspect) if sideways else (wide * pixel_aspect, high)
-                    size = self._resized(*shape)
-                previous, picture = frame, np.asarray(self._fit(image, size))
+                size = size or self._size(frame, 1 if self.by_ffmpeg else pixel_aspect)
+                if self.by_ffmpeg:
+                    picture = self._scale(frame, size, converter)
+                else:
+                    picture = np.asarray(self._fit(upright(frame, converter), size))
+                previous = frame
             yield picture
+
+    def _size(self, frame: VideoFrame, pixel_aspect: float) -> tuple[int, int]:
+        shape = frame.width * pixel_aspect, frame.height
+        return self._resized(*(shape[::-1] if _turns(frame) % 2 else shape))
+
+    def _scale(
+        self, frame: VideoFrame, size: tuple[int, int], converter: VideoReformatter
+    ) -> np.ndarray:
+        """As FFmpeg's `scale` and `crop` filters, which take pixels to be square."""
+        width, height = size[::-1] if _turns(frame) % 2 else size
+        way = self.interpolation.upper()
+        scaled = converter.reformat(frame, width, height, "rgb24", interpolation=way, threads=1)
+        crop = self.crop or size
+        left, top = ((whole - kept) // 2 for whole, kept in zip(size, crop, strict=True))
+        picture = np.rot90(scaled.to_ndarray(), _turns(frame))
+        return picture[top : top + crop[1], left : left + crop[0]].copy()
 
     def _resized(self, width: float, height: float) -> tuple[int, int]:
         if self.squash:
@@ -71,5 +87,8 @@ def upright(frame: VideoFrame, converter: VideoReformatter) -> Image.Image:
     plane = converter.reformat(frame, format="rgb0", threads=1).planes[0]
     size = (frame.width, frame.height)
     image = Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)  # type: ignore[arg-type]
-    turns = round(frame.rotation / 90) % 4
-    return image.transpose(_TURNS[turns]) if turns else image
+    return image.transpose(_TURNS[turns]) if (turns := _turns(frame)) else image
+
+
+def _turns(frame: VideoFrame) -> int:
+    return round(frame.rotation / 90) % 4

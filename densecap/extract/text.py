@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from densecap.errors import InputError
 from densecap.extract.devices import autocast, clip_precision
 from densecap.extract.weights import CLIP, Clip
 from densecap.files import cache_dir, replacing
 from densecap.hardware import choose_device
+from densecap.progress import progress
 
 BATCH_TOKENS = 2048
 
@@ -49,15 +49,13 @@ def _embed(sentences: list[str], clip: Clip, device: torch.device) -> np.ndarray
     tokens, original = tokenize(sentences).unique(dim=0, return_inverse=True)
     lengths = tokens.argmax(dim=1) + 1  # the end-of-text token has the highest id
     embeddings = torch.empty(len(tokens), clip.width)
-    progress = tqdm(
-        total=int(lengths.sum()), desc="Embedding captions", unit="token", unit_scale=True
-    )
+    bar = progress(None, "Embedding captions", "tokens", int(lengths.sum()))
     # Attention is causal, so the padding after a sentence changes nothing and is never computed.
-    with progress, autocast(device, clip_precision(device)):
+    with bar, autocast(device, clip_precision(device)):
         for length in lengths.unique().tolist():
             for rows in torch.where(lengths == length)[0].split(BATCH_TOKENS // length):
                 embeddings[rows] = tower(tokens[rows, :length].to(device)).float().cpu()
-                progress.update(len(rows) * length)
+                bar.update(len(rows) * length)
     return embeddings[original].numpy()
 
 

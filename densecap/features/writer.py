@@ -55,7 +55,7 @@ class FeatureWriter:
             track = checked(track, self.spec.width)
         digest = hashlib.sha256(hdf5.dataset_name(video_id).encode()).hexdigest()
         part = self._pending / f"{digest[:32]}.h5"
-        write_features(part, self.spec, [(video_id, track)])
+        write_features(part, self.spec, [(video_id, track)], self.path)
         self._take(part)
 
     def __exit__(self, *_: object) -> None:
@@ -76,9 +76,17 @@ class FeatureWriter:
             self._sources.setdefault(video_id, store)
 
 
-def write_features(path: PathLike, spec: FeatureSpec, tracks: Iterable[tuple[str, Track]]) -> None:
-    """Write a whole file, one video in memory at a time; `path` appears only when complete."""
-    with replacing(path) as staged, hdf5.create_file(staged, spec, path) as add:
+def write_features(
+    path: PathLike,
+    spec: FeatureSpec,
+    tracks: Iterable[tuple[str, Track]],
+    output: PathLike | None = None,
+) -> None:
+    """Write a whole file, one video in memory at a time; `path` appears only when complete.
+
+    Where it is a step towards another file, a full disk is reported for that `output`.
+    """
+    with replacing(path) as staged, hdf5.create_file(staged, spec, output or path) as add:
         for video_id, track in tracks:
             with located(f"video {video_id}"):
                 add(video_id, checked(track, spec.width))

@@ -7,6 +7,7 @@ from densecap.data.fusion import Fusion
 from densecap.errors import InputError
 from densecap.extract.extractor import Extractor
 from densecap.extract.loading import extractor_for
+from densecap.extract.weights import CLIP, I3D
 from densecap.files import PathLike
 
 
@@ -29,12 +30,20 @@ def extractors_for(
         specs = [replace(spec, extractor=name) for spec, name in zip(specs, names, strict=True)]
     if fps:
         specs = [replace(spec, step=1 / fps) for spec in specs]
+    specs = [new.resized_by(old.resize) for new, old in zip(specs, fusion.specs, strict=True)]
     fusion.check(specs, "--extractor and --fps")
     if not all(spec.extractor for spec in specs):
         raise InputError(
             "the checkpoint does not record what made its training features: name the extractor "
             "with --extractor (such as clip_b32, clip_l14 or i3d), and its rate with --fps"
         )
+    for spec, profile in zip(specs, fusion.profiles, strict=False):
+        if profile.centred and spec.extractor in (*CLIP, *I3D):
+            raise InputError(
+                f"the model's {spec.extractor} features were centred or standardised before "
+                "training, and the checkpoint cannot tell by how much: train on them as they were "
+                "extracted, or treat new features likewise and use `densecap predict`"
+            )
     extractors = [
         extractor_for(
             spec,

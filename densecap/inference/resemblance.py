@@ -36,7 +36,7 @@ def in_order(fusion: Fusion, paths: Sequence[PathLike]) -> list[PathLike]:
         namesakes = [n for n in fitting if named and names[n] == fusion.names[stream]]
         order.append((namesakes or fitting)[0])
         given = stores[order[-1]]
-        if given.spec.settings and given.spec.resize != spec.resize:
+        if "fps" in given.spec.settings and given.spec.resize != spec.resize:
             log.warning(
                 f"{given.path}: its frames were resized by {given.spec.resize}, and those in "
                 f"training by {spec.resize}, which moves features a little. To match them, use "

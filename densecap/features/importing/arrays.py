@@ -1,12 +1,8 @@
-"""Single arrays and dictionaries of them, read without running any code that they hold."""
+"""Single arrays, read without running any code that they hold."""
 
 import math
-import pickle
-import warnings
-import zipfile
-from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -53,42 +49,3 @@ def read_csv(file: IO[bytes]) -> np.ndarray:
     if values.shape[1] > 2 and np.array_equal(values[0], np.arange(values.shape[1])):
         raise InputError("its first row numbers the columns, as pandas does: use header=False")
     return values
-
-
-def load_torch(path: Path) -> Any:
-    """A file's tensors, mapped into memory so that they are read only when they are used."""
-    import torch
-
-    if mapped := zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            # torch would map the compressed bytes as if they were the values.
-            if any(member.compress_type for member in archive.infolist()):
-                raise InputError("it was compressed after PyTorch wrote it: save it again")
-    numpy_types = [type(np.dtype(kind)) for kind in ("f2", "f4", "f8", "i4", "i8")]
-    rebuild_array = np.empty(0).__reduce__()[0]
-    allowed: list[Any] = [np.ndarray, np.dtype, *numpy_types, rebuild_array]
-    allowed.append((rebuild_array, "numpy.core.multiarray._reconstruct"))  # as NumPy 1 named it
-    try:
-        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, "cpu", weights_only=True, mmap=mapped)
-    except pickle.UnpicklingError:
-        raise InputError(
-            "it holds something other than tensors, or is damaged; it was not loaded, because a "
-            "pickle can run code: save the arrays as .npy files or as a dictionary of tensors"
-        ) from None
-    except Exception as error:  # torch raises every kind on a damaged file
-        raise InputError(
-            f"it is cut short or not a PyTorch file ({type(error).__name__}): copy it again"
-        ) from None
-
-
-def from_torch(value: Any) -> np.ndarray:
-    import torch
-
-    if isinstance(value, np.ndarray):
-        return value
-    if not isinstance(value, torch.Tensor) or value.layout != torch.strided or value.is_meta:
-        raise InputError(f"it is a {type(value).__name__}, not a dense tensor")
-    check_array(tuple(value.shape), np.dtype(np.float32))
-    value = value.detach()
-    return (value.float() if value.dtype == torch.bfloat16 else value).numpy()

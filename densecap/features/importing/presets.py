@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from densecap.annotations.ids import without_extension
+from densecap.errors import some
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,20 @@ class Preset:
     # Where the step is only nominal, spreading the rows over the video places them better.
     exact_step: bool = True
     id_in_folder: bool = False
+    resize: str | None = None  # what scaled the frames, if that is known
+
+    def choosing(self, key: str) -> Self:
+        """For videos of several arrays, of which the one named `key` is wanted."""
+        name = key.rpartition("/")[2]
+        stream = name if name in self.widths or name in _I3D else ""
+        ending = re.escape(key.removesuffix(stream)) + (f"(?P<stream>{stream})" if stream else "")
+        return replace(
+            self,
+            summary=f"--key {key}",
+            pattern=f"(?P<id>.+)[_/]{ending}",
+            widths={stream: self.widths.get(stream)},
+            id_in_folder=False,
+        )
 
     def parse(self, name: str, folder: str = "") -> tuple[str, str] | None:
         """The video id and stream of an array, or None if it is no part of this layout."""
@@ -37,12 +53,13 @@ PRESETS = {
         widths={"": 768},
         extractor="clip_l14",
         step=1.0,
+        resize="ffmpeg",
     ),
     "clip_dibs": Preset("CLIP from DIBS: ID_clip.npy", r"(?P<id>.+)_clip", {"": 768}, "clip_dibs"),
     "tsp": Preset("TSP: HDF5 /ID", widths={"": 512}, extractor="tsp", step=16 / 15),
     "i3d_bmt": Preset(
         "I3D from BMT: ID_rgb.npy and ID_flow.npy",
-        r"(?P<id>.+)_(?P<stream>rgb|flow)",
+        r"(?P<id>.+?)(?<!/i3d_features)[_/](?P<stream>rgb|flow)",
         _I3D,
         "i3d",
         2.56,
@@ -78,12 +95,19 @@ PRESETS = {
 }
 
 
-def recognise(names: Collection[tuple[str, str]]) -> Preset:
-    """The naming that fits these (name, folder) pairs.
+def recognise(names: Collection[tuple[str, str]], timed: Collection[str]) -> Preset:
+    """The naming that fits these (name, folder) pairs, of which the videos `timed` have timestamps.
 
     Names tell the ids and streams. They do not tell what made the features or at what rate, so
     the result records neither.
     """
+    endings = {_ending(name, timed) for name, _ in names}
+    if all(endings):
+        streams = sorted(endings, key=lambda ending: (ending != "rgb", ending))
+        named = len(streams) > 1 or streams[0] in _I3D
+        group = f"({'?P<stream>' if named else '?:'}{'|'.join(streams)})"
+        summary = f"video_features: {some([f'ID_{stream}' for stream in streams])}"
+        return Preset(summary, f"(?P<id>.+?)[_/]{group}", dict.fromkeys(streams if named else [""]))
     for preset in PRESETS.values():
         parsed = [preset.parse(*name) for name in names]
         if preset.id_in_folder:
@@ -96,3 +120,11 @@ def recognise(names: Collection[tuple[str, str]]) -> Preset:
             widths = dict.fromkeys(preset.widths)
             return Preset(preset.summary, preset.pattern, widths, id_in_folder=preset.id_in_folder)
     return PRESETS["plain"]
+
+
+def _ending(name: str, videos: Collection[str]) -> str:
+    """What follows a video's id in the name of one of its arrays, as `rgb` in `garden_rgb`."""
+    for mark in reversed(list(re.finditer(r"[_/](?=\w+\Z)", name))):
+        if name not in videos and name[: mark.start()] in videos:
+            return name[mark.end() :]
+    return ""

@@ -11,18 +11,19 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import h5py
 
-from densecap.errors import InputError, located
+from densecap.errors import InputError, located, some
 from densecap.features import hdf5
-from densecap.features.importing.arrays import from_torch, load_torch, read_csv, read_npy
+from densecap.features.importing.arrays import read_csv, read_npy
+from densecap.features.importing.pickles import from_torch, load_torch
 from densecap.features.tracks import FeatureSpec, Track
 
 Opener = Callable[[], IO[bytes]]
@@ -36,6 +37,10 @@ _CONTAINERS = (*_TORCH, *hdf5.SUFFIXES, ".npz")
 _TAR = (".tar", ".tgz", ".gz", ".bz2", ".xz")
 # In a file for each video, the one array goes by such a name, and the file's name is the id.
 _ANONYMOUS = ("arr_0", "feat", "feats", "feature", "features")
+# Nor are these names ids.
+_TIMES = ("fps", "times", "timestamps", "timestamps_ms")
+_PARTS = ("arr_1", "rgb", "flow", *_TIMES)
+_MOST_PARTS = 12
 _DAMAGE = (
     EOFError,
     gzip.BadGzipFile,
@@ -59,18 +64,40 @@ class Entry:
     load: Callable[[], Track]
     folder: str = ""
     spec: FeatureSpec | None = None
+    file: str = ""  # the name, without the suffix, of a file of several arrays
+    siblings: Collection[str] = ()  # the names of all the arrays in that file
 
 
 @contextmanager
-def opened(source: Path, scratch: Path) -> Iterator[Iterator[Entry]]:
-    """A source's entries. Files inside archives that need seeking are copied under `scratch`."""
+def opened(source: Path, scratch: Path, key: str | None = None) -> Iterator[Iterator[Entry]]:
+    """A source's entries. Files inside archives that need seeking are copied under `scratch`.
+
+    A file with an array named `key` is one video, and its arrays are named `FILE/KEY`.
+    """
     try:
-        yield _source(source, scratch)
+        yield (_named(entry, key) for entry in _source(source, scratch))
     except _DAMAGE as error:
         raise InputError(
             f"{source}: the archive is cut short or damaged ({str(error).splitlines()[0]}): "
             "download or copy it again"
         ) from None
+
+
+def _named(entry: Entry, key: str | None) -> Entry:
+    """Name an array after its file, where that holds one video and not an array for each."""
+    names = entry.siblings
+    unnamed = [name for name in _ANONYMOUS if name in names]
+    parts = len(names) <= _MOST_PARTS and (unnamed or any(name in names for name in _PARTS))
+    if entry.spec or not (parts or key in names):
+        return entry
+    if key is None and unnamed:
+        if len(unnamed) > 1 or "arr_1" in names:
+            raise InputError(f"{entry.place} is one of {some(names)}: choose one with --key")
+        if entry.name in unnamed:
+            return replace(entry, name=entry.file)
+        if entry.name not in _TIMES:
+            return replace(entry, name="")  # fits no layout, so it is passed over
+    return replace(entry, name=f"{entry.file}/{entry.name}")
 
 
 def _source(source: Path, scratch: Path) -> Iterator[Entry]:
@@ -199,9 +226,8 @@ def _container(path: Path, name: PurePosixPath, place: str) -> Iterator[Entry]:
 
     with located(place), open_arrays(path) as (loaders, spec):
         for key, load in loaders.items():
-            anonymous = len(loaders) == 1 and key in _ANONYMOUS and spec is None
-            video = name.stem if anonymous else key
-            yield Entry(video, f"{place}: {key}", partial(counted, load), spec=spec)
+            at, folder = f"{place}: {key}", str(name.parent)
+            yield Entry(key, at, partial(counted, load), folder, spec, name.stem, loaders.keys())
             _check_growth(unpacked, path)
 
 
@@ -215,7 +241,12 @@ def _torch(path: Path) -> Iterator[Arrays]:
 
     content = load_torch(path)
     tensors = content if isinstance(content, Mapping) else {"features": content}
-    yield {str(key): partial(load, value) for key, value in tensors.items()}, None
+    loaders = {}
+    for key, value in tensors.items():
+        inner = value.items() if isinstance(value, Mapping) else [(None, value)]
+        for part, array in inner:
+            loaders[str(key) if part is None else f"{key}/{part}"] = partial(load, array)
+    yield loaders, None
 
 
 @contextmanager

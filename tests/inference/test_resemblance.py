@@ -161,7 +161,7 @@ def test_predict_orders_streams_and_refuses_unlike_ones(tmp_path):
 
 @pytest.mark.parametrize("name", ["uca/i3d_pca256.h5", "youcook2_clips/clip_b32.h5"])
 def test_no_real_video_is_refused_and_noise_is(real_data, name):
-    streams = Streams([real_data / name])
+    streams = Streams([real_data / name], clips=True)
     train, val = (
         streams.find(dict.fromkeys(json.loads(file.read_bytes()), Video(9.0)), "listed")
         for file in ((real_data / name).with_name(f"{split}.json") for split in ("train", "val"))

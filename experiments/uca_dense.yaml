@@ -7,4 +7,4 @@ data:
   vocabulary: 1500
 trainer:
   max_epochs: 12
-  check_val_every_n_epoch: 12  # once, so that no checkpoint is chosen on the reported split
+  check_val_every_n_epoch: 12

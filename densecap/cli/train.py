@@ -5,6 +5,8 @@ import json
 from itertools import islice
 from pathlib import Path
 
+from densecap.errors import printable
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(setting_pattern="[^-]")
@@ -42,11 +44,12 @@ def _summarise(folder: Path) -> None:
     if (folder / "predictions.json").is_file():
         predictions = read_predictions(folder / "predictions.json")
         for name, events in islice(predictions.items(), 2):
-            print(name)
+            print(printable(name))
             for event in events[:5]:
-                print(f"  {event.start:7.1f} -{event.end:7.1f}  {event.sentence}")
+                print(f"  {event.start:7.1f} -{event.end:7.1f}  {printable(event.sentence)}")
         print()
-        print(format_scores(json.loads((folder / "metrics.json").read_text(encoding="utf-8"))))
+        metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+        print(printable(format_scores(metrics)))
     else:
         print("There were no real features to validate on, so this run has no scores.")
     print(f"Run folder: {folder}")

@@ -4,7 +4,8 @@ Every node is structured, so a mistyped key is an error in a YAML file as on the
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import field, make_dataclass
 from pathlib import Path
@@ -19,10 +20,12 @@ from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning import Trainer
 
 from densecap.annotations.documents import read_settings
-from densecap.config.overrides import quoted, value_of
+from densecap.config.overrides import key_of, quoted, value_of
 from densecap.config.schema import TRAINER_DEFAULTS, Config, Features, TextFeatures
 from densecap.errors import InputError
 from densecap.registry import PARTS, Kind, load_plugins, options
+
+log = logging.getLogger(__name__)
 
 DEFAULT_PARTS = {
     "encoder": "transformer",
@@ -35,21 +38,24 @@ DEFAULT_PARTS = {
 _RESERVED = {"logger", "callbacks", "plugins", "default_root_dir", "enable_checkpointing"}
 
 
-def compose(overrides: Sequence[str]) -> Config:
-    """Build the config that `densecap train` would for these arguments."""
+def compose(overrides: Sequence[str], defaults: Mapping[str, Any] | None = None) -> Config:
+    """Build the config that `densecap train` would for these arguments.
+
+    `defaults` replace the schema's, and give way to the experiment and the overrides.
+    """
     overrides = [quoted(override) for override in overrides]
     with explained():
         experiments = _store_experiments(value_of("experiment", overrides))
         chosen = experiments.get(value_of("experiment", overrides), {})
         load_plugins(as_list(value_of("plugins", overrides) or chosen.get("plugins")))
-        _store_schema()
+        _store_schema(defaults or {})
         with hydra.initialize(version_base="1.3", config_path=None):
             composed = hydra.compose("densecap", overrides)
         return _checked(OmegaConf.to_container(composed, resolve=True))
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """A run's config.yaml, with further `trainer.*` overrides.
+    """A run's config.yaml, with the `trainer.*` and `data.*` ones of the overrides.
 
     The folder may be a stranger's, so only plug-ins that the overrides name are run.
     """
@@ -60,11 +66,29 @@ def load(path: Path, overrides: Sequence[str] = ()) -> Config:
             f"'plugins=[{','.join(as_list(saved['plugins']))}]'"
         )
     with explained():
-        changes = OmegaConf.from_dotlist(list(overrides)).get("trainer", {})
-        trainer = OmegaConf.merge(_trainer_schema(), saved["trainer"], changes)
+        if "select_on" not in saved:
+            saved["select_on"] = _old_selection(path, saved["data"])
+        changes = OmegaConf.from_dotlist([o for o in overrides if key_of(o).startswith("trainer")])
+        trainer = OmegaConf.merge(_trainer_schema(), saved["trainer"], changes.get("trainer", {}))
+        saved["data"] |= {
+            key.removeprefix("data."): value_of(key, overrides)
+            for key in map(key_of, overrides)
+            if key.startswith("data.")
+        }
         config = _checked(saved | {"plugins": plugins, "trainer": OmegaConf.to_container(trainer)})
     load_plugins(config.plugins)
     return config
+
+
+def _old_selection(path: Path, data: Mapping[str, Any]) -> str | None:
+    """A run from before `select_on` keeps its rule, under which its best score so far was set."""
+    if data["holdout"] or not (data["val"] and data["features"]):
+        return None
+    log.warning(
+        f"{path.parent} began when best.ckpt was chosen on the validation videos, and goes on so "
+        "(select_on=validation). That flatters their scores; a new run takes the last epoch."
+    )
+    return "validation"
 
 
 def as_list(value: Any) -> list[str]:
@@ -110,7 +134,7 @@ def _trainer_schema() -> type:
     return make_dataclass("trainer", fields)
 
 
-def _store_schema() -> None:
+def _store_schema(inherited: Mapping[str, Any]) -> None:
     store = ConfigStore.instance()
     for kind, parts in PARTS.items():
         for name in parts:
@@ -120,8 +144,9 @@ def _store_schema() -> None:
     store.store("clip_text", TextFeatures, group="features")
     store.store("lightning", _trainer_schema(), group="trainer")
     store.store("densecap_schema", Config)
-    groups = {**DEFAULT_PARTS, "trainer": "lightning", "experiment": None}
-    defaults = ["densecap_schema", *({group: name} for group, name in groups.items()), "_self_"]
+    store.store("densecap_inherited", dict(inherited))
+    groups = [{group: name} for group, name in {**DEFAULT_PARTS, "trainer": "lightning"}.items()]
+    defaults = ["densecap_schema", *groups, "densecap_inherited", {"experiment": None}, "_self_"]
     store.store("densecap", {"defaults": defaults})
 
 

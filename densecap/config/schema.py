@@ -80,6 +80,7 @@ class Wandb:
     project: str = "densecap"
     entity: str | None = None
     checkpoints: bool = False
+    content: bool | None = None  # captions, ids and paths; by default, only a public dataset's
 
 
 @dataclass
@@ -89,6 +90,7 @@ class Config:
     output_dir: str | None = None
     resume: str | None = None
     init_from: str | None = None
+    select_on: str | None = None
     blind: bool = False
     protocol: str | None = None
     logger: str = "wandb"
@@ -109,6 +111,14 @@ class Config:
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
         require(self.logger in ("wandb", "csv"), "logger must be wandb or csv")
+        require(
+            self.select_on in (None, "last", "holdout", "validation"),
+            "select_on must be last, holdout or validation",
+        )
+        require(
+            self.select_on != ("validation" if self.data.holdout else "holdout"),
+            "select_on=holdout needs data.holdout, and select_on=validation needs it to be 0",
+        )
 
 
 TRAINER_DEFAULTS = {

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from densecap.features.store import FeatureSpec, Track
-from densecap.features.writer import FeatureWriter
+from densecap.errors import InputError, some
+from densecap.features.store import FeatureSpec, FeatureStore, Track
+from densecap.features.writer import write_features
 from densecap.files import write_text
 
 PHRASES = (
@@ -16,6 +17,7 @@ PHRASES = (
     ("in the kitchen.", "at a table.", "in the garden."),
 )
 WIDTH = 32
+_SPEC = FeatureSpec(WIDTH, "demo", step=1.0)
 
 
 def demo_files(folder: Path, train: int = 400, val: int = 60) -> tuple[Path, Path, Path]:
@@ -26,18 +28,38 @@ def demo_files(folder: Path, train: int = 400, val: int = 60) -> tuple[Path, Pat
     paths = folder / "train.json", folder / "val.json", folder / "features.h5"
     if all(path.is_file() for path in paths):
         return paths
+    texts, tracks = generated(train, val)
+    contents = dict(zip(paths, texts, strict=False))
+    if theirs := [str(p) for p in paths if p.exists() and not _is_ours(p, contents.get(p))]:
+        raise InputError(
+            f"{some(theirs)}: the demo's data goes there, and this is not the demo's own: move "
+            "it, or choose another data.root"
+        )
+    for path, text in contents.items():
+        write_text(path, text)
+    if not paths[2].exists():
+        write_features(paths[2], _SPEC, tracks.items())
+    return paths
+
+
+def generated(train: int = 400, val: int = 60) -> tuple[list[str], dict[str, Track]]:
+    """The text of the training and validation files, and every video's features."""
     rng = np.random.default_rng(0)
     looks = {phrase: rng.standard_normal(WIDTH) for choices in PHRASES for phrase in choices}
-    with FeatureWriter(paths[2], FeatureSpec(WIDTH, "demo", step=1.0)) as writer:
-        for path, count in zip(paths, (train, val), strict=False):
-            annotations = {}
-            for number in range(count):
-                name = f"{path.stem}_{number:03}"
-                annotations[name], track = _video(looks, rng)
-                if name not in writer:
-                    writer.add(name, track)
-            write_text(path, json.dumps(annotations))
-    return paths
+    texts, tracks = [], {}
+    for split, count in (("train", train), ("val", val)):
+        annotations = {}
+        for name in (f"{split}_{number:03}" for number in range(count)):
+            annotations[name], tracks[name] = _video(looks, rng)
+        texts.append(json.dumps(annotations))
+    return texts, tracks
+
+
+def _is_ours(path: Path, text: str | None) -> bool:
+    if text is not None:
+        return path.read_bytes() == text.encode()
+    with FeatureStore(path) as store:
+        return store.spec == _SPEC
 
 
 def _video(looks: dict[str, np.ndarray], rng: np.random.Generator) -> tuple[dict, Track]:

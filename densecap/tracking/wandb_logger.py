@@ -31,6 +31,7 @@ from densecap.annotations.predictions import read_predictions
 from densecap.config.schema import Config
 from densecap.events import Annotations, Predictions
 from densecap.files import write_text
+from densecap.tracking.privacy import NO_METADATA, shares_content, without_text
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,14 @@ _SECONDS_BETWEEN_SAMPLES = 120  # drawing them takes a second or two
 
 
 class WandbLogger(Logger):
-    """Logs to an open W&B run, whose step is the training step. Failures are only warned of."""
+    """Logs to an open W&B run, whose step is the training step. Failures are only warned of.
 
-    def __init__(self, run: Any, folder: Path, checkpoints: bool) -> None:
+    Without `content` it logs no samples, predictions or report.
+    """
+
+    def __init__(self, run: Any, folder: Path, checkpoints: bool, content: bool) -> None:
         super().__init__()
-        self.run, self.folder, self.checkpoints = run, folder, checkpoints
+        self.run, self.folder, self.checkpoints, self.content = run, folder, checkpoints, content
         self._step = run.step  # past 0 for a run that is resumed online
         self._sampled = time.monotonic()
         self._failed: set[str] = set()
@@ -68,7 +72,7 @@ class WandbLogger(Logger):
                 self.run.log(dict(metrics), step=self._step)
 
     def log_samples(self, found: Predictions, references: list[Annotations], step: int) -> None:
-        if time.monotonic() - self._sampled > _SECONDS_BETWEEN_SAMPLES:
+        if self.content and time.monotonic() - self._sampled > _SECONDS_BETWEEN_SAMPLES:
             with self._guarded("log samples"):
                 self.log_metrics(_sample_tables(found, references), step)
             self._sampled = time.monotonic()
@@ -84,7 +88,7 @@ class WandbLogger(Logger):
             self.run.summary[f"{FINAL}/signature"] = run.metrics.get("signature")
             if len(table := by_threshold(run)):
                 self.log_metrics({f"{FINAL}_by_tiou": _table(table.reset_index())})
-        if references:
+        if references and self.content:
             with self._guarded("log the predictions"):
                 self._upload("predictions", "predictions.json", "metrics.json", "report.html")
                 found = read_predictions(self.folder / "predictions.json")
@@ -120,8 +124,9 @@ def wandb_logger(config: Config, folder: Path) -> Iterator[WandbLogger | None]:
     # Files that wait to be uploaded are then in the run folder, and are deleted with it.
     with _default_variable("WANDB_DATA_DIR", str(folder / "wandb" / "data")):
         try:
-            run = _open(config, folder)
-            logger = run and WandbLogger(run, folder, config.wandb.checkpoints)
+            content = shares_content(config)
+            run = _open(config, folder, content)
+            logger = run and WandbLogger(run, folder, config.wandb.checkpoints, content)
         except Exception as error:
             log.warning(f"W&B could not start, so this run logs to CSV alone: {error!r}")
             logger = None
@@ -130,7 +135,8 @@ def wandb_logger(config: Config, folder: Path) -> Iterator[WandbLogger | None]:
             return
         status, offline = 1, run.offline
         if not offline:
-            log.info(f"W&B: {run.url}")
+            more = "" if logger.content else " (numbers only; wandb.content=true adds captions)"
+            log.info(f"W&B: {run.url}{more}")
         try:
             yield logger
             status = 0
@@ -141,20 +147,20 @@ def wandb_logger(config: Config, folder: Path) -> Iterator[WandbLogger | None]:
                 log.info(f"W&B logged offline. To upload: wandb login && wandb sync {runs}")
 
 
-def _open(config: Config, folder: Path) -> Any:
+def _open(config: Config, folder: Path, content: bool) -> Any:
     mode = client().setup().settings.mode  # WANDB_MODE, or what `wandb offline` has set
     if mode == "disabled":
         return None
     if mode not in ("offline", "dryrun"):
         try:
             if has_login():
-                return _init(config, folder, "online")
+                return _init(config, folder, "online", content)
         except client().Error as error:
             log.warning(f"W&B cannot be reached, so this run logs offline: {error}")
-    return _init(config, folder, "offline")
+    return _init(config, folder, "offline", content)
 
 
-def _init(config: Config, folder: Path, mode: str) -> Any:
+def _init(config: Config, folder: Path, mode: str, content: bool) -> Any:
     wandb = client()
     # An agent has chosen the id and the project of a sweep's run.
     place = {
@@ -162,16 +168,17 @@ def _init(config: Config, folder: Path, mode: str) -> Any:
         "project": config.wandb.project,
         "entity": config.wandb.entity,
     }
+    settings = asdict(config) | {"output_dir": str(folder), "resume": None}
     run = wandb.init(
         **({} if wandb.setup().settings.sweep_id else place),
         name=run_name(config.name, folder),
         group=config.group,
         job_type="train",
-        config=asdict(config) | {"output_dir": str(folder), "resume": None},
+        config=settings if content else without_text(settings),
         allow_val_change=True,
         dir=folder,
         mode=mode,
-        resume="allow" if mode == "online" else None,
+        resume="allow",  # offline too, or syncing a resumption could replace the earlier curves
         reinit="create_new",  # a run that the caller has open stays theirs
         settings=wandb.Settings(
             silent=True,
@@ -179,6 +186,7 @@ def _init(config: Config, folder: Path, mode: str) -> Any:
             init_timeout=_SECONDS_TO_CONNECT,
             finish_timeout=_SECONDS_TO_UPLOAD,
             finish_timeout_raises=True,
+            **({} if content else NO_METADATA),
         ),
     )
     write_text(folder / WANDB_ID, f"{run.id}\n")

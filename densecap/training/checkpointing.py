@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 
-from densecap.errors import InputError
 from densecap.inference.checkpoint import read_file, write_file
-from densecap.training.module import DenseModule, Scores
+from densecap.training.folder import BEST, LAST, START
+from densecap.training.module import LAST_EPOCH, DenseModule, Scores
+from densecap.training.progress import epoch_name
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +35,11 @@ def criterion(scores: Scores) -> list[str]:
 
 
 class BestAndLast(Checkpoint):
-    """`best.ckpt` after a validation that beats the others; `last.ckpt` after every epoch.
-
-    Until there has been a validation, the best is the last.
+    """`last.ckpt` after every epoch. `best.ckpt` is the last too, unless `select_on` names a
+    split and there has been a validation. Only the first process has a `folder`.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.best: dict[str, Any] = {}
 
@@ -52,33 +51,29 @@ class BestAndLast(Checkpoint):
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         assert isinstance(module, DenseModule)
-        if module.validation is None:
+        if module.validation is None or trainer.sanity_checking:
             return
-        scores, epoch = module.validation.scores, trainer.current_epoch + 1
+        scores, split = module.validation.scores, module.config.select_on or "last"
         names = criterion(scores)
         value = sum(scores[name] for name in names)
-        if is_best := value >= self.best.get("value", 0):
-            self._save_best(module)
+        if is_best := split != "last" and value >= self.best.get("value", 0):
+            self._save_best(module, split)
+            epoch = trainer.current_epoch + 1
             self.best = {"metric": " + ".join(names), "value": value, "epoch": epoch}
         shown = ", ".join(f"{name} {scores[name]:.2f}" for name in _HEADLINES if name in scores)
-        log.info(f"Epoch {epoch}: {shown}{' (best)' if is_best else ''}")
+        log.info(f"{epoch_name(trainer)}: {shown}{' (best)' if is_best else ''}")
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         assert isinstance(module, DenseModule)
-        _refuse_broken_weights(module)
-        if trainer.is_global_zero and "value" not in self.best:
-            self._save_best(module)
-            self.best = {"metric": "last epoch", "epoch": trainer.current_epoch + 1}
-        trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
+        module.divergence.check_weights()
+        if self.folder and "value" not in self.best:
+            self._save_best(module, LAST_EPOCH)
+            self.best = {"metric": LAST_EPOCH, "epoch": trainer.current_epoch + 1}
+        # Every process takes part, and the first writes.
+        trainer.save_checkpoint((self.folder or Path()) / LAST, weights_only=False)
+        if self.folder:
+            (self.folder / START).unlink(missing_ok=True)
 
-    def _save_best(self, module: DenseModule) -> None:
-        _refuse_broken_weights(module)
-        module.predictor.checkpoint.save(self.folder / "best.ckpt")
-
-
-def _refuse_broken_weights(module: DenseModule) -> None:
-    if not torch.nn.utils.get_total_norm(module.parameters()).isfinite():
-        raise InputError(
-            "the weights became NaN, so training has stopped. Saved checkpoints are intact; try a "
-            "lower optimizer.lr"
-        )
+    def _save_best(self, module: DenseModule, selected_on: str) -> None:
+        assert self.folder is not None
+        module.checkpoint(selected_on).save(self.folder / BEST)

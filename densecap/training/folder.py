@@ -7,9 +7,10 @@ import platform
 import subprocess
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -22,9 +23,12 @@ from densecap import __version__
 from densecap.config.schema import Config
 from densecap.errors import InputError
 from densecap.files import write_text
+from densecap.training.record import TRAINING, Record, digest
 
-CONFIG = "config.yaml"
-_RUN_FILES = (CONFIG, "checkpoints", "metrics.json", "predictions.json", "report.html")
+CONFIG, PROVENANCE, METRICS = "config.yaml", "provenance.json", "metrics.json"
+BEST, LAST, START = (f"checkpoints/{name}.ckpt" for name in ("best", "last", "start"))
+_RESULTS = (METRICS, "predictions.json", "report.html")
+_RUN_FILES = (CONFIG, PROVENANCE, "checkpoints", "validations", *_RESULTS)
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "h5py", "hydra-core", "pycocoevalcap")
 
 
@@ -49,9 +53,12 @@ def refuse_used(folder: Path) -> None:
 
 def new_folder(name: str) -> Path:
     """Create runs/NAME/TIME, which no other run has."""
-    stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
+    return _first_free(Path("runs", name).absolute(), time.strftime("%Y-%m-%d_%H-%M-%S"))
+
+
+def _first_free(parent: Path, name: str) -> Path:
     for attempt in count(1):
-        folder = Path("runs", name, stamp if attempt == 1 else f"{stamp}_{attempt}").absolute()
+        folder = parent / (name if attempt == 1 else f"{name}_{attempt}")
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             break
@@ -59,8 +66,29 @@ def new_folder(name: str) -> Path:
 
 
 @contextmanager
-def claimed(folder: Path, config: Config) -> Iterator[None]:
-    """Hold the folder for one run, and write its config."""
+def claimed(
+    folder: Path, config: Config, record: Record, missing: dict[str, list[str]]
+) -> Iterator[Callable[[], None]]:
+    """Hold the folder for one run, and yield what writes its config and provenance, once.
+
+    A new run's are written now. A resumed run calls it when a step has shown that its settings
+    work, so that one which cannot go on leaves the folder as it was.
+    """
+
+    @cache
+    def begin() -> None:
+        _set_results_aside(folder)
+        settings = asdict(config) | {"output_dir": str(folder), "resume": None}
+        write_text(folder / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+        data = {
+            "annotations": annotation_hashes(config),
+            "given_events": given_events_hash(config),
+            "videos_without_features": missing,
+            "training_set": digest(sorted(record[TRAINING].items())),
+            "videos": record,
+        }
+        write_json(folder / PROVENANCE, (read_provenance(folder) or _code()) | data)
+
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -69,12 +97,21 @@ def claimed(folder: Path, config: Config) -> Iterator[None]:
     with lock:
         if not config.resume:
             refuse_used(folder)
-        settings = asdict(config) | {"output_dir": str(folder), "resume": None}
-        write_text(folder / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
-        yield
+            begin()
+        _sweep_leftovers(folder)
+        yield begin
 
 
-def sweep_leftovers(folder: Path) -> None:
+def _set_results_aside(folder: Path) -> None:
+    """A run is finished only while it has a metrics.json, so that one is the first to go."""
+    if (folder / METRICS).is_file():
+        earlier = _first_free(folder / "earlier", "results")
+        for name in _RESULTS:
+            with suppress(FileNotFoundError):
+                (folder / name).rename(earlier / name)
+
+
+def _sweep_leftovers(folder: Path) -> None:
     """Delete half-written files, and Lightning's mid-epoch save from a SLURM requeue."""
     for pattern in ("checkpoints/.*.ckpt.*.tmp", "hpc_ckpt_*.ckpt"):
         for path in folder.glob(pattern):
@@ -85,18 +122,29 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
+def read_provenance(folder: Path) -> dict[str, Any]:
+    path = folder / PROVENANCE
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not as densecap wrote it ({error}): restore it") from error
+
+
 def annotation_hashes(config: Config) -> dict[str, str]:
-    """Of the files that are there. Reading the others says what is wrong with them."""
     paths = filter(None, [config.data.train, *config.data.val, config.data.events])
-    return {path: _sha256(Path(path)) for path in paths if Path(path).is_file()}
+    return {path: sha256(Path(path)) for path in paths if Path(path).is_file()}
 
 
-def _sha256(path: Path) -> str:
+def given_events_hash(config: Config) -> str | None:
+    return annotation_hashes(config).get(config.data.events or "")
+
+
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def provenance(config: Config) -> dict[str, Any]:
+def _code() -> dict[str, Any]:
     return {
         "commit": _commit(),
         "versions": {
@@ -104,20 +152,7 @@ def provenance(config: Config) -> dict[str, Any]:
             "python": platform.python_version(),
             **{name: version(name) for name in _LIBRARIES},
         },
-        "annotations": annotation_hashes(config),
     }
-
-
-def refuse_changed_annotations(folder: Path, config: Config) -> None:
-    record = folder / "provenance.json"
-    if record.is_file():
-        before = json.loads(record.read_text(encoding="utf-8"))["annotations"]
-        for path, digest in annotation_hashes(config).items():
-            if before.get(path, digest) != digest:
-                raise InputError(
-                    f"{path} has changed since {folder} began: restore it, or start a new run "
-                    "with init_from"
-                )
 
 
 def _commit() -> str | None:

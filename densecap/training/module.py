@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,12 +16,14 @@ from densecap.data.timeline import Clip
 from densecap.data.windows import merge
 from densecap.errors import InputError
 from densecap.events import Event, Predictions
-from densecap.inference.checkpoint import KEY
+from densecap.inference.checkpoint import KEY, Checkpoint
 from densecap.inference.predictor import Predictor
+from densecap.training.divergence import Divergence
 from densecap.training.graphs import Losses
 from densecap.training.optimizer import make_optimizer
 
 Scores = dict[str, Any]
+LAST_EPOCH = "last epoch"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class DenseModule(LightningModule):
 
     # The losses summed since they were last logged, over how many steps, and from when.
     _totals: Tensor | float
+    _names: list[str]
     _steps: int
     _since: float
 
@@ -52,9 +55,15 @@ class DenseModule(LightningModule):
         self.config, self.predictor, self.clips, self.score = config, predictor, clips, score
         self.model = predictor.checkpoint.model
         self.losses = losses
+        self.divergence = Divergence(self.model)
+        self.loss: float | None = None  # as it was last logged
         self.validation: Validation | None = None
         self._found: dict[Clip, list[Event]] = {}
         self._restart_log()
+
+    def checkpoint(self, selected_on: str) -> Checkpoint:
+        current = self.predictor.checkpoint
+        return replace(current, history=current.history | {"selected_on": selected_on})
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         # Not on_train_epoch_start, which Lightning skips in the first epoch after a resume.
@@ -62,21 +71,32 @@ class DenseModule(LightningModule):
             # Dropout then depends on nothing before this epoch, so a resumed run repeats it.
             torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))
             self._restart_log()
-            if self.current_epoch + 1 == self.trainer.max_epochs:
-                self.trainer.check_val_every_n_epoch = 1  # or the last epochs could never be best
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        losses = self.losses(batch)
+        with self.divergence.explaining():
+            losses = self.losses(batch)
         weights = {"proposals": self.config.optimizer.proposal_weight}
         total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
         self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
+        self._names = ["total", *losses]
         self._steps += 1
-        if (
-            self._steps == self.config.trainer.get("log_every_n_steps")
-            or self.trainer.is_last_batch
-        ):
-            self._log_training(["total", *losses], len(batch.duration))
         return total
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, index: int) -> None:
+        trainer = self.trainer
+        ends_epoch = index + 1 == trainer.num_training_batches
+        if ends_run := (
+            trainer.should_stop  # out of time
+            or trainer.global_step == trainer.max_steps
+            or (ends_epoch and self.current_epoch + 1 == trainer.max_epochs)
+        ):
+            # Lightning then validates, wherever the step falls in its schedule.
+            trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
+        if ends_run or ends_epoch or self._steps == self.config.trainer.get("log_every_n_steps"):
+            self._log_training(len(batch.duration))
+
+    def on_validation_start(self) -> None:
+        self.divergence.check_weights()
 
     def validation_step(self, batch: tuple[Tensor, list[int]], index: int) -> None:
         features, numbers = batch
@@ -86,8 +106,9 @@ class DenseModule(LightningModule):
         shares, self._found = [self._found] * self.trainer.world_size, {}
         if len(shares) > 1:
             torch.distributed.all_gather_object(shares, shares[0])
+        found = {clip: events for share in shares for clip, events in share.items()}
+        self.divergence.check_events(event for events in found.values() for event in events)
         if self.trainer.is_global_zero and not self.trainer.sanity_checking:
-            found = {clip: events for share in shares for clip, events in share.items()}
             self.validation = self.score(merge(found))
             scores = self.validation.scores
             self._record({f"val/{k}": v for k, v in scores.items() if isinstance(v, float)})
@@ -106,28 +127,24 @@ class DenseModule(LightningModule):
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[KEY] = self.predictor.checkpoint.contents()
+        checkpoint[KEY] = self.checkpoint(LAST_EPOCH).contents()
 
     def _restart_log(self) -> None:
         self._totals, self._steps, self._since = 0.0, 0, time.perf_counter()
 
-    def _log_training(self, names: list[str], videos: int) -> None:
+    def _log_training(self, videos: int) -> None:
         """The only place where a training step waits for the device."""
         means = (self.trainer.strategy.reduce(self._totals) / self._steps).tolist()
-        if not math.isfinite(means[0]):
-            raise InputError(
-                f"the loss became {means[0]} in epoch {self.current_epoch + 1}, so training has "
-                "stopped. Saved checkpoints are intact; try a lower optimizer.lr"
-            )
+        self.divergence.check_loss(means[0])
         videos *= self._steps * self.trainer.world_size
         self._record(
             {
-                **{f"loss/{name}": mean for name, mean in zip(names, means, strict=True)},
+                **{f"loss/{name}": mean for name, mean in zip(self._names, means, strict=True)},
                 "lr": self.trainer.optimizers[0].param_groups[0]["lr"],
                 "videos_per_second": videos / (time.perf_counter() - self._since),
             }
         )
-        self.trainer.progress_bar_metrics["loss"] = means[0]
+        self.loss = means[0]
         self._restart_log()
 
     def _record(self, values: dict[str, float]) -> None:

@@ -1,6 +1,7 @@
 """Scoring a run: during training, and from its best checkpoint at the end."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,31 +10,40 @@ from densecap.analysis.report import write_run_report
 from densecap.analysis.systems import analyse
 from densecap.annotations.predictions import write_predictions
 from densecap.config.schema import Config
-from densecap.events import Annotations, Predictions
+from densecap.events import Annotations, Predictions, Results
 from densecap.inference import DenseCaptioner
+from densecap.inference.origin import describe_origin
+from densecap.inference.predictor import Predictor
 from densecap.inference.ranking import retrieval_ranks
 from densecap.metrics.protocols import choose_protocol
 from densecap.metrics.scoring import Evaluator
 from densecap.models.captioners.retrieval import JointSpace
-from densecap.training.folder import write_json
+from densecap.training.folder import BEST, METRICS, write_json
 from densecap.training.module import Validation
+from densecap.training.record import HELD_OUT, VALIDATION
 from densecap.training.splits import Splits, all_videos
 
 
 def scorer(
-    config: Config, references: list[Annotations], reported: list[Annotations]
+    config: Config, splits: Splits, predictor: Predictor
 ) -> Callable[[Predictions], Validation]:
-    """Score against `references`, by the protocol that suits the `reported` ones."""
+    """Score the videos that are validated, by the protocol that suits the reported ones."""
+    references = splits.selection
     videos = all_videos(references)
-    protocol = _protocol(config, reported or references)
+    absent = splits.missing.get(HELD_OUT if splits.holdout else VALIDATION, [])
+    protocol = _protocol(config, splits.references or references)
+    made = describe_origin(predictor.checkpoint, (), videos, predictor.given, absent)
+    origin = replace(made, selected_on=None)  # every epoch has its own
     # Made on first use, since a run may have no references.
-    evaluator = cache(lambda: Evaluator(references, protocol))
+    evaluator = cache(
+        lambda: Evaluator(references, protocol, time_unit="s", reference_time_unit="s")
+    )
     if references:
         evaluator()  # refuses references that do not suit the protocol now, not after some epochs
 
     def score(found: Predictions) -> Validation:
         predictions = {name: found.get(name, []) for name in videos}
-        return Validation(predictions, evaluator().score(predictions).summary())
+        return Validation(Results(predictions, origin), evaluator().score(predictions).summary())
 
     return score
 
@@ -42,14 +52,14 @@ def write_results(
     folder: Path, config: Config, splits: Splits, best: dict[str, Any], device: str, seconds: float
 ) -> None:
     """Predict as `densecap predict` would, and write the predictions, scores and report."""
-    selected_on = {"split": "holdout" if splits.holdout else "validation", "decoding": "greedy"}
+    selected_on = {"split": config.select_on, "decoding": "greedy"}
     record = {
         "selected_on": best | (selected_on if "value" in best else {}),
         "training_seconds": seconds,
     }
     references, scores, analysis = splits.references or splits.selection, {}, None
     if references:
-        captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt", device=device)
+        captioner = DenseCaptioner.load(folder / BEST, device=device)
         events = config.data.events if splits.references else None
         found = captioner.predict(config.data.features, all_videos(references), events)
         write_predictions(folder / "predictions.json", found)
@@ -59,7 +69,7 @@ def write_results(
             scores["retrieval"] = retrieval_ranks(
                 captioner.checkpoint, splits.streams, references[0]
             )
-    write_json(folder / "metrics.json", scores | record)
+    write_json(folder / METRICS, scores | record)
     write_run_report(folder, analysis)
 
 

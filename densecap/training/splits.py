@@ -7,35 +7,65 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from densecap.annotations.ids import match_ids
-from densecap.annotations.readers import read_annotations, read_id_list, read_videos
+from densecap.annotations.readers import USUAL_SPLIT, read_annotations, read_id_list, read_videos
 from densecap.annotations.repair import repair
+from densecap.annotations.timing import check_times
 from densecap.annotations.untimed import is_untimed
 from densecap.config.compose import as_list
 from densecap.config.schema import Config, Data
 from densecap.data.demo import demo_files
-from densecap.errors import InputError, require, some
-from densecap.events import Annotations, Event, Video
-from densecap.features.streams import Streams
+from densecap.errors import InputError, located, require, some
+from densecap.events import Annotations, Video
 from densecap.metrics.protocols import choose_protocol
 from densecap.registry import PARTS
+from densecap.training.record import (
+    HELD_OUT,
+    NO_FEATURES,
+    TRAINING,
+    VALIDATION,
+    Record,
+    RecordedStreams,
+    entry,
+)
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Splits:
-    """`train` is repaired and has features. References are as given, one entry a file."""
+    """`train` is repaired and has features. References are as given, one entry a file.
 
-    streams: Streams | None
+    By role, `found` has the videos with features, and `missing` the ids of the others.
+    """
+
+    streams: RecordedStreams | None
     train: Annotations
     holdout: Annotations
     references: list[Annotations]
+    found: dict[str, Annotations]
     missing: dict[str, list[str]]
 
     @property
     def selection(self) -> list[Annotations]:
-        """The references that checkpoints are selected on."""
+        """The references that are scored during training."""
         return [self.holdout] if self.holdout else self.references
+
+    def record(self) -> Record:
+        """Reads the features of any video that has not been read yet, which refuses faulty ones."""
+        files = {TRAINING: [self.train], HELD_OUT: [self.holdout], VALIDATION: self.references}
+        record: Record = {}
+        for role, annotations in files.items():
+            videos, found = all_videos(annotations), self.found.get(role, {})
+            spellings = [(file, match_ids(videos, file)) for file in annotations]
+            record[role] = {}
+            for name in videos:
+                given = [file[ids[name]] for file, ids in spellings if name in ids]
+                duration = found.get(name, given[0]).duration
+                read = self.streams.digest(name) if self.streams and name in found else NO_FEATURES
+                record[role][name] = entry(given, read)._replace(duration=duration)
+        if self.streams:
+            self.streams.close()
+        return record
 
 
 def all_videos(references: Sequence[Annotations]) -> Annotations:
@@ -73,7 +103,7 @@ def locate_files(config: Config) -> None:
     data.events = data.events and _absolute(data.events)
     data.val = [_absolute(path) for path in as_list(data.val)]
     data.features = [_absolute(path) for path in as_list(data.features)]
-    data.exclude = [_absolute(each) if _is_list(each) else each for each in data.exclude]
+    data.exclude = [_absolute(each) if is_id_file(each) else each for each in data.exclude]
     config.plugins = [_absolute(each) if each.endswith(".py") else each for each in config.plugins]
 
 
@@ -83,37 +113,61 @@ def captions_clips(config: Config) -> bool:
 
 
 def read_splits(config: Config) -> Splits:
-    """Also fills in the protocol of a run on clips, which follows from its references."""
+    """Also fills in `select_on`, and the protocol of a run on clips."""
     data, text_only = config.data, config.features["name"] == "clip_text"
     clips = captions_clips(config)
     given, references = _read(data, clips)
-    streams = Streams(data.features, clips) if data.features else None
+    streams = RecordedStreams(data.features, clips) if data.features else None
     if streams is None:
         require(not data.holdout, "data.holdout needs real frames to select on: set data.features")
         references = []
     holdout = _reserve(given, data.holdout)
+    config.select_on = config.select_on or ("holdout" if holdout else "last")
+    require(
+        config.select_on != VALIDATION or bool(references),
+        "select_on=validation needs videos to select on: set data.val and data.features",
+    )
     if clips and not config.protocol:
         foreign = choose_protocol(references or [given]) == "unicode"
         config.protocol = "unicode_clip" if foreign else "clip"
 
     wanted = _without(given, holdout)
-    found = streams.find(wanted, "training") if streams and not text_only else wanted
+    found = streams.find(wanted, TRAINING, data.train) if streams and not text_only else wanted
     if untimed := [name for name, video in found.items() if not video.duration]:
         raise InputError(f"{data.train}: text-only training needs durations; add {some(untimed)}'s")
     if clips and is_untimed(found):
         found = {name: _spanning(video) for name, video in found.items()}
-    train, repairs = repair(found)
+    with located(data.train):
+        if text_only:  # `find` has checked the others
+            check_times(found)
+        train, repairs = repair(found)
     if repairs:
         log.info("Training annotations: " + "; ".join(f"{n:,} {why}" for why, n in repairs.items()))
     require(bool(train), f"{data.train} has no usable event to train on")
-    missing = {"training": [name for name in wanted if name not in found]}
-    return Splits(streams, train, holdout, references, missing)
+    present = {TRAINING: {} if text_only else train}
+    missing = {TRAINING: [name for name in wanted if name not in found]}
+    for role, videos, source in (
+        (HELD_OUT, holdout, data.train),
+        (VALIDATION, all_videos(references), some(data.val)),
+    ):
+        present[role] = streams.find(videos, role, source) if streams and videos else {}
+        if videos:
+            missing[role] = [name for name in videos if name not in present[role]]
+    return Splits(streams, train, holdout, references, present, missing)
+
+
+def training_videos(data: Data, clips: bool) -> Annotations:
+    """Those that a run with these settings would train on, if all had features."""
+    # A file of references takes no video out of training, and so need not be there.
+    lists = [path for path in data.val if Path(path).is_file() and read_id_list(path)]
+    given, _ = _read(replace(data, val=lists), clips)
+    return _without(given, _reserve(given, data.holdout))
 
 
 def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
     """The training videos and the references, which share no video."""
     assert data.train is not None
-    everything = read_annotations(data.train, "training", clips=clips)
+    everything = read_annotations(data.train, "training", clips=clips, extra=True)
 
     def listed(ids: Sequence[str], source: str) -> Annotations:
         """Those of the training file's videos that `source` names."""
@@ -123,7 +177,9 @@ def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
         return {name: everything[name] for name in matches.values()}
 
     excluded = [
-        name for each in data.exclude for name in (read_videos(each) if _is_list(each) else [each])
+        name
+        for each in data.exclude
+        for name in (read_videos(each) if is_id_file(each) else [each])
     ]
     given = _without(everything, listed(excluded, "data.exclude"))
     references = []
@@ -132,7 +188,7 @@ def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
             references.append(listed(ids, path))
             given = _without(given, references[-1])
         else:
-            references.append(read_annotations(path, "validation", clips=clips))
+            references.append(read_annotations(path, USUAL_SPLIT, clips=clips))
     for path, reference in zip(data.val, references, strict=True):
         if shared := match_ids(reference, given):
             raise InputError(
@@ -142,7 +198,7 @@ def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
     return given, references
 
 
-def _is_list(excluded: str) -> bool:
+def is_id_file(excluded: str) -> bool:
     """Whether an entry of `data.exclude` is a file of videos, and not one video's id."""
     return excluded.lower().endswith((".txt", ".json", ".jsonl", ".csv"))
 
@@ -150,7 +206,9 @@ def _is_list(excluded: str) -> bool:
 def _spanning(clip: Video) -> Video:
     """Give captions without times the whole clip."""
     assert clip.duration is not None
-    return replace(clip, events=tuple(Event(0.0, clip.duration, e.sentence) for e in clip.events))
+    return replace(
+        clip, events=tuple(replace(e, start=0.0, end=clip.duration) for e in clip.events)
+    )
 
 
 def _reserve(videos: Annotations, share: float) -> Annotations:

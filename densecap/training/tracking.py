@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.loggers import CSVLogger, Logger
 
 from densecap.analysis.runs import threshold_scores
 from densecap.annotations.predictions import write_predictions
@@ -16,13 +16,13 @@ from densecap.training.splits import Splits
 
 
 @contextmanager
-def tracking(trainer: Trainer, config: Config, folder: Path, splits: Splits) -> Iterator[None]:
-    """Log the block, which trains and writes the results. Only the first process enters it."""
+def tracking(
+    config: Config, folder: Path, splits: Splits
+) -> Iterator[tuple[list[Logger], Callback]]:
+    """The loggers and their callback, for a block that trains and writes the results."""
     with wandb_logger(config, folder) if config.logger == "wandb" else nullcontext() as wandb:
-        loggers = [CSVLogger(folder, "logs", flush_logs_every_n_steps=1), wandb]
-        trainer.loggers = [logger for logger in loggers if logger is not None]
-        trainer.callbacks.append(_Details(folder, wandb, splits))  # type: ignore[attr-defined]
-        yield
+        loggers: list[Logger] = [CSVLogger(folder, "logs", flush_logs_every_n_steps=1)]
+        yield loggers + ([wandb] if wandb else []), _Details(folder, wandb, splits)
         if wandb:
             wandb.log_results(splits.references or splits.selection)
 

@@ -1,35 +1,38 @@
 """Fine-tuning: starting a new model from a trained one."""
 
 import logging
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
+from torch import Tensor
 
-from densecap.config.overrides import key_of
 from densecap.config.schema import Config
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import some
+from densecap.inference.checkpoint import Checkpoint
 from densecap.models import DenseModel
 
 log = logging.getLogger(__name__)
 
 
-def adopt_architecture(config: Config, trained: DenseModel, overrides: Sequence[str]) -> None:
-    """Give `config` the trained model's width and part options, unless an override sets them.
+def architecture(config: Config, trained: DenseModel) -> dict[str, Any]:
+    """The trained model's width, and its options for the parts that `config` has too.
 
-    Options that are text are not taken over: a stranger's could name a file or a download.
+    Options with text are not taken over: a stranger's could name a file or a download.
     """
-    explicit = set(map(key_of, overrides))
-    if "model.width" not in explicit:
-        config.model.width = trained.sizes.width
+    settings: dict[str, Any] = {"model": {"width": trained.sizes.width}}
     for kind in ("encoder", "proposals", "captioner"):
         ours, theirs = getattr(config, kind), trained.recipe[kind]
         if ours["name"] == theirs["name"]:
-            ours |= {
-                key: value
-                for key, value in theirs.items()
-                if f"{kind}.{key}" not in explicit and not isinstance(value, str)
-            }
+            settings[kind] = {key: value for key, value in theirs.items() if _is_numeric(value)}
+    return settings
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_numeric, value))
+    return value is None or isinstance(value, int | float)
 
 
 def extend_vocabulary(known: Tokenizer, new: Tokenizer) -> Tokenizer:
@@ -39,13 +42,63 @@ def extend_vocabulary(known: Tokenizer, new: Tokenizer) -> Tokenizer:
 
 
 @torch.no_grad()
-def copy_weights(trained: DenseModel, model: DenseModel) -> None:
-    """Copy what fits. Tables of words and positions differ in length, and share their start."""
-    weights, fresh = dict(trained.named_parameters()), []
-    for name, weight in model.named_parameters():
-        if name in weights and weights[name].shape[1:] == weight.shape[1:]:
-            weight[: len(weights[name])] = weights[name][: len(weight)]
+def copy_weights(start: Checkpoint, new: Checkpoint) -> None:
+    """Copy the weights and buffers that fit, but for those that belong to other data.
+
+    Tables of words and positions differ in length, and share their start.
+    """
+    model, trained = new.model, start.model.state_dict()
+    renewed = _input_layers(model) if _reads_other_features(start, new) else set()
+    derived, fresh = _derived_buffers(model), []
+    same_width = model.sizes.width == start.model.sizes.width
+    for name, tensor in model.state_dict().items():
+        if name in derived:
+            continue
+        source = None if name in renewed else trained.get(name)
+        if source is not None and source.shape == tensor.shape:
+            tensor.copy_(source)
+        elif source is not None and same_width and _is_longer_or_shorter(source, tensor):
+            tensor[: len(source)] = source[: len(tensor)]
         else:
             fresh.append(name)
+    if not same_width:
+        log.warning(
+            f"model.width is set to {model.sizes.width}, and init_from's is "
+            f"{start.model.sizes.width}, so little of it fits: set model.width to the same"
+        )
     if fresh:
         log.warning(f"init_from has nothing that fits these, so they start afresh: {some(fresh)}")
+
+
+def _is_longer_or_shorter(one: Tensor, other: Tensor) -> bool:
+    return one.ndim == other.ndim > 0 and one.shape[1:] == other.shape[1:]
+
+
+def _reads_other_features(start: Checkpoint, new: Checkpoint) -> bool:
+    """Statistics are fitted anew for other features. A model from text alone has none."""
+    if start.fusion.difference(new.fusion.specs):
+        return True
+    means = start.fusion.mean, new.fusion.mean
+    return all(mean.any() for mean in means) and not torch.equal(*means)
+
+
+def _input_layers(model: DenseModel) -> set[str]:
+    """The tensors whose shape follows the features' width, with their biases."""
+    wider = _untrained(model, feature_width=2 * model.sizes.feature_width).state_dict()
+    names = {name for name, value in model.state_dict().items() if value.shape != wider[name].shape}
+    return names | {name.removesuffix("weight") + "bias" for name in names}
+
+
+def _derived_buffers(model: DenseModel) -> set[str]:
+    """Those that were filled from the new training set: they are not random, and have changed."""
+    one, other = (dict(_untrained(model).named_buffers()) for _ in range(2))
+    return {
+        name
+        for name, buffer in model.named_buffers()
+        if name not in one
+        or (torch.equal(one[name], other[name]) and not torch.equal(one[name], buffer))
+    }
+
+
+def _untrained(model: DenseModel, **sizes: int) -> DenseModel:
+    return DenseModel(replace(model.sizes, **sizes), **model.recipe)

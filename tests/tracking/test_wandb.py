@@ -18,10 +18,13 @@ from densecap.analysis.runs import SAMPLES, read_run, wandb_runs
 from densecap.cli import main
 from densecap.config.compose import compose
 from densecap.config.schema import Config
+from densecap.data.demo import demo_files
 from densecap.errors import InputError
 from densecap.tracking import wandb_logger
 from densecap.tracking.dashboard import dashboard
+from densecap.tracking.privacy import shares_content
 from densecap.training.module import DenseModule
+from densecap.training.splits import locate_files
 
 SWEEP = runs.REPOSITORY / "experiments" / "sweeps" / "uca_dense.yaml"
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_workspaces")
@@ -45,7 +48,8 @@ def logged(files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("logged") / "run"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(wandb_logger, "_SECONDS_BETWEEN_SAMPLES", 0)
-        runs.run(files, folder, *ONE_EPOCH, "wandb.checkpoints=true", "wandb.project=mine")
+        asked = "wandb.checkpoints=true", "wandb.content=true", "wandb.project=mine"
+        runs.run(files, folder, *ONE_EPOCH, *asked, "select_on=validation")
     (offline,) = offline_runs(folder)
     return folder, offline
 
@@ -103,6 +107,38 @@ def test_samples_and_files(logged, files):
     assert {*artifacts[f"model-{run}"]} == {"best.ckpt", "last.ckpt"}
 
 
+def test_private_data_leaves_only_as_numbers(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(wandb_logger, "_SECONDS_BETWEEN_SAMPLES", 0)
+    folder = runs.run(files, tmp_path / "secret" / "run", *ONE_EPOCH, "data.exclude=[train_003]")
+    (offline,) = offline_runs(folder)
+    assert offline.summary["final/f1"] == runs.read(folder / "metrics.json")["f1"]
+    assert values(offline.run.config.update)["model"]["width"] == 16
+    uploads = [path for path in (offline.folder / "files").rglob("*") if path.is_file()]
+    assert [path.name.partition("_")[0] for path in uploads] == ["final"]
+    for artifact in offline.of("artifact"):
+        for entry in artifact.manifest.contents:
+            assert entry.path == "final_by_tiou.table.json"
+            entry.ClearField("local_path")  # where the client reads it from
+    sent = str(offline.records) + uploads[0].read_text()
+    for private in ("secret", "train_003", "val_00", "kitchen", files[0].parent, runs.REPOSITORY):
+        assert str(private) not in sent
+    assert offline.run.host == "hidden" and not offline.run.git.commit
+
+
+def test_only_a_public_dataset_as_published_is_shared_unasked(files, tmp_path):
+    def shared(*settings):
+        config = compose(["experiment=demo", f"data.root={tmp_path}", *settings])
+        locate_files(config)
+        return shares_content(config)
+
+    assert shared() and not shared("wandb.content=false")
+    for role, path in zip(("train", "val", "features", "events"), (*files, files[1]), strict=True):
+        assert not shared(f"data.{role}={path}")
+    assert not shared("init_from=theirs.ckpt")
+    runs.write(demo_files(tmp_path / "demo")[1], runs.read(files[1]))
+    assert not shared() and shared("wandb.content=true")
+
+
 def test_a_stopped_run_is_closed_and_resumes_as_the_same_run(files, tmp_path, monkeypatch, caplog):
     def stop(module):
         if module.current_epoch == 1:
@@ -117,7 +153,7 @@ def test_a_stopped_run_is_closed_and_resumes_as_the_same_run(files, tmp_path, mo
     stopped.folder.rename(stopped.folder.with_name("offline-run-0"))  # names are to the second
     runs.train(f"resume={tmp_path}")
     first, second = offline_runs(tmp_path)
-    assert first.run.run_id == second.run.run_id
+    assert first.run.run_id == second.run.run_id and second.run.resume
     assert [each.of("exit")[0].exit_code for each in (first, second)] == [1, 0]
     assert first.history[-1]["_step"] < second.history[0]["_step"]
     assert not any(name.startswith("model") for name in second.artifacts)

@@ -45,7 +45,7 @@ def test_msr_vtt_trains_scores_and_predicts(tmp_path):
     folder = runs.run(files, tmp_path / "run", *WHOLE, *epochs)
     metrics = runs.read(folder / "metrics.json")
     assert metrics.items() >= evaluate(folder / "predictions.json", [both], "clip").items()
-    assert (metrics["coverage"]["references"], metrics["selected_on"]["metric"]) == (3, "cider")
+    assert metrics["coverage"]["references"] == 3
 
     words = ["--checkpoint", folder / "checkpoints/best.ckpt", "--features", files[2]]
     words += ["--videos", both, "--split", "test", "--output", tmp_path / "p.json"]

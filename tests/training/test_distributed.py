@@ -27,7 +27,7 @@ def test_one_folder_and_each_video_scored_once(files, tmp_path, nodes):
         f"trainer.devices={3 - nodes}",
         "trainer.strategy=ddp",
     ]
-    arguments = runs.arguments(files, "null", *settings, "decoding=greedy")
+    arguments = runs.arguments(files, "null", *settings, "decoding=greedy", "select_on=validation")
     arguments = [each for each in arguments if not each.startswith("decoding.")]
     environment = LOOPBACK | {"MASTER_PORT": free_port()}
     processes = [

@@ -15,8 +15,6 @@ from densecap.cli import main
 def test_the_run_folder(finished_run, files):
     metrics = runs.read(finished_run / "metrics.json")
     assert metrics.items() >= evaluate(finished_run / "predictions.json", [files[1]]).items()
-    assert metrics["selected_on"]["metric"] == "meteor + soda_c"
-    assert metrics["selected_on"]["split"] == "validation"
     config = yaml.safe_load((finished_run / "config.yaml").read_text(encoding="utf-8"))
     assert config["model"]["width"] == 16
     record = runs.read(finished_run / "provenance.json")
@@ -26,10 +24,11 @@ def test_the_run_folder(finished_run, files):
         assert DenseCaptioner.load(finished_run / "checkpoints" / f"{name}.ckpt").predict(files[2])
 
 
-def test_every_validation_keeps_its_predictions(finished_run, files):
-    best = runs.read(finished_run / "metrics.json")["selected_on"]
-    assert len(list((finished_run / "validations").iterdir())) == 2
-    scores = evaluate(finished_run / "validations" / f"epoch_{best['epoch']}.json", [files[1]])
+def test_every_validation_keeps_its_predictions(files, tmp_path):
+    folder = runs.run(files, tmp_path, "select_on=validation")
+    best = runs.read(folder / "metrics.json")["selected_on"]
+    assert len(list((folder / "validations").iterdir())) == 2
+    scores = evaluate(folder / "validations" / f"epoch_{best['epoch']}.json", [files[1]])
     assert scores["meteor"] + scores["soda_c"] == pytest.approx(best["value"])
 
 
@@ -91,7 +90,7 @@ def test_holdout_selects_on_videos_that_it_does_not_train_on(finished_run, files
 
 
 def test_the_last_epoch_is_always_validated(files, tmp_path):
-    folder = runs.run(files, tmp_path, "trainer.check_val_every_n_epoch=5")
+    folder = runs.run(files, tmp_path, "trainer.check_val_every_n_epoch=5", "data.holdout=0.2")
     selected = runs.read(folder / "metrics.json")["selected_on"]
     assert (selected["metric"], selected["epoch"]) == ("meteor + soda_c", 2)
 
@@ -116,7 +115,7 @@ def test_captioning_given_events(files, tmp_path):
 
 
 def test_proposals_alone(files, tmp_path):
-    folder = runs.run(files, tmp_path, "captioner=none", "proposals.count=7")
+    folder = runs.run(files, tmp_path, "captioner=none", "proposals.count=7", "data.holdout=0.2")
     metrics = runs.read(folder / "metrics.json")
     assert metrics["selected_on"]["metric"] == "f1"
     assert "meteor" not in metrics
@@ -126,7 +125,7 @@ def test_proposals_alone(files, tmp_path):
 
 
 def test_whole_clips(files, tmp_path):
-    folder = runs.run(files, tmp_path, "proposals=whole", "protocol=clip")
+    folder = runs.run(files, tmp_path, "proposals=whole", "protocol=clip", "data.holdout=0.2")
     found = runs.read(folder / "predictions.json")["results"]
     for name, video in read_annotations(files[1]).items():
         assert [event["timestamp"] for event in found[name]] == [[0, video.duration]]

@@ -96,8 +96,11 @@ class Fusion:
         )
         profiles = [Profile(**profile) for profile in state.get("profiles", ())]
         if "profiles" not in state and (mean.any() or (scale != 1).any()):
+            several = len(specs) > 1  # so one may be sound or speech, and at times silent
             profiles = [
-                Profile.estimated(centre, float(spread[0]), str(spec.extractor).startswith("clip"))
+                Profile.estimated(
+                    centre, float(spread[0]), str(spec.extractor).startswith("clip"), several
+                )
                 for spec, centre, spread in zip(
                     specs, mean.split(widths), scale.split(widths), strict=True
                 )

@@ -35,7 +35,8 @@ class Profile:
     """
 
     unit: bool  # every row has length 1
-    videos: int
+    silent: bool  # some videos are all zeros
+    videos: int  # of the others
     mean: Tensor  # (width,)
     spread: float  # of a channel around it
     axes: Tensor  # (axes, width)
@@ -49,7 +50,7 @@ class Profile:
             self.mean.shape == self.axes.shape[1:] == (self.width,)
             and len(self.axes) < self.width
             and len(self.size) == len(self.pattern) == len(self.share) == 3
-            and self.videos > 0 < self.size[2]
+            and self.videos > 0 < self.size[1]
             and all(map(math.isfinite, numbers)),
             "its features' statistics are out of range",
         )
@@ -67,18 +68,19 @@ class Profile:
             patterns += [_correlation(each, centre) for each in held_out]
             shares += [_share(each, centre, directions) for each in held_out]
         spread = float((rows - mean).double().square().mean().sqrt())
-        ranges = map(_range, (list(map(_length, videos)), patterns, shares))
-        return cls(_is_unit(rows), len(filled), mean, spread, axes.half(), *ranges)
+        ranges = map(_range, (list(map(_length, filled)), patterns, shares))
+        silent = len(filled) < len(videos)
+        return cls(_is_unit(rows), silent, len(filled), mean, spread, axes.half(), *ranges)
 
     @classmethod
-    def estimated(cls, mean: Tensor, spread: float, from_clip: bool) -> Self:
+    def estimated(cls, mean: Tensor, spread: float, from_clip: bool, silent: bool) -> Self:
         """The little that a mean and a spread tell, as if from few videos."""
         size = math.sqrt(float(mean.square().sum()) + len(mean) * spread**2)
         variation = float(mean.std(correction=0))
         pattern = variation / math.hypot(variation, spread)
         unit = from_clip and 0.5 < size < 1 + _UNIT_SLACK  # as it comes, CLIP's is 10 or more
         ranges = [size] * 3, [pattern - 0.15, pattern, pattern], [0.0] * 3
-        return cls(unit, 4, mean, spread, mean.new_empty(0, len(mean)), *ranges)
+        return cls(unit, silent, 4, mean, spread, mean.new_empty(0, len(mean)), *ranges)
 
     @property
     def width(self) -> int:
@@ -90,20 +92,19 @@ class Profile:
 
     def difference(self, videos: Sequence[Tensor]) -> str | None:
         """How these videos' samples differ from the training videos more than new scenes can."""
-        many = len(videos) >= _MANY
         filled = [rows for rows in videos if len(rows)]
         if not filled:
-            return "its values are all zero" if many or self.size[0] else None
-        rows, width = torch.cat(filled), self.width
-        lowest, usual, highest = [self.size[1]] * 3 if many and self.size[0] else self.size
+            return None if self.silent and len(videos) < _MANY else "its values are all zero"
+        rows, width, many = torch.cat(filled), self.width, len(filled) >= _MANY
+        lowest, usual, highest = [self.size[1]] * 3 if many else self.size
         size = _range(list(map(_length, filled)))[1]
         if not min(lowest / 2, usual / _MOST_RATIO) < size < max(highest * 2, usual * _MOST_RATIO):
-            return f"its values are {size / (usual or highest):.2g} times as large"
+            return f"its values are {size / usual:.2g} times as large"
         if _is_unit(rows) and not lowest / 1.5 < 1 < highest * 1.5:
             return f"its rows are scaled to length 1, and those had a length of {usual:.3g}"
         if width < _LEAST_WIDTH:
             return None
-        expected = int(len(filled) >= _MANY)  # the median, or else the lowest
+        expected = int(many)  # the median, or else the lowest
         if self.pattern[expected] > 0.4 + 1 / self.videos:
             correlation = _correlation(rows, self.mean)
             if correlation < min(0.25, 3 / math.sqrt(width)):
@@ -154,7 +155,7 @@ def _mean_and_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _length(rows: Tensor) -> float:
-    return float(rows.double().norm(dim=1).mean()) if len(rows) else 0.0
+    return float(rows.double().norm(dim=1).mean())
 
 
 def _is_unit(rows: Tensor) -> bool:

@@ -141,6 +141,7 @@ def test_a_stream_that_is_often_silent_may_be_silent_again(tmp_path):
     sound = videos(2) * (np.arange(40) < 10)[:, None, None]
     fusion = measured(plain(tmp_path / "a.h5", videos(1)), plain(tmp_path / "b.h5", sound))
     assert difference(fusion, tracks(videos(1, 1, scenes=1), sound[-1:])) is None
+    assert "times as large" in difference(fusion, tracks(videos(1, 1), sound[:1] / 10))
 
 
 def test_predict_orders_streams_and_refuses_unlike_ones(tmp_path):
@@ -152,7 +153,7 @@ def test_predict_orders_streams_and_refuses_unlike_ones(tmp_path):
     )
     folder = runs.run((train, "null", f"[{rgb},{flow}]"), tmp_path / "run")
     captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt")
-    assert captioner.predict([rgb, flow], train) == captioner.predict([a, b], train)
+    assert captioner.predict([flow, rgb], train) == captioner.predict([a, b], train)
     with pytest.raises(InputError, match=r"b\.h5.*each like the other's"):
         captioner.predict([b, a], train)
     with pytest.raises(InputError, match="stream 2 is unlike"):

@@ -241,7 +241,7 @@ def _torch(path: Path) -> Iterator[Arrays]:
 
     content = load_torch(path)
     tensors = content if isinstance(content, Mapping) else {"features": content}
-    loaders = {}
+    loaders: dict[str, Callable[[], Track]] = {}
     for key, value in tensors.items():
         inner = value.items() if isinstance(value, Mapping) else [(None, value)]
         for part, array in inner:

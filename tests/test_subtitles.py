@@ -1,9 +1,6 @@
-import html
 import json
 import os
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urljoin, urlsplit
@@ -13,7 +10,7 @@ import numpy as np
 import pytest
 import srt
 import webvtt
-from generated_video import write_video
+from awkward_text import AWKWARD
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,17 +21,6 @@ from densecap.subtitles import FORMATS, render
 from densecap.subtitles.cues import WORD_JOINER, one_line
 
 VIDEO = Path("clip.mp4")
-AWKWARD = [
-    "<script>document.title = 'ran'</script>",
-    '"><img src=x onerror="document.title = 1">',
-    "salt & pepper &amp; <i>oil</i>",
-    "first\n\n2\n00:00:01,000 --> 00:00:02,000\nsecond",
-    "00:00:01.000 --> 00:00:02.000",
-    r"{\an8}top\Nnext {y:i}",
-    "NOTE $rows ${name} <!--",
-    "42",
-    "男が走る שלום",
-]
 sentences = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=8), max_size=3).map("".join)
 events = st.lists(
     st.builds(
@@ -77,9 +63,7 @@ def test_webvtt_reads_back(events):
         return np.dot(stamp.to_tuple(), [3600, 60, 1, 0.001])
 
     cues = webvtt.from_string(render("vtt", events, VIDEO, None))
-    assert_cues(
-        [(seconds(c.start_time), seconds(c.end_time), html.unescape(c.text)) for c in cues], events
-    )
+    assert_cues([(seconds(c.start_time), seconds(c.end_time), c.text) for c in cues], events)
 
 
 @given(events)
@@ -154,52 +138,3 @@ def test_the_page_links_to_its_video_and_nothing_else(tmp_path, name, folder):
 def test_overlapping_events_get_lanes_of_their_own():
     spans = [Event(0, 5), Event(1, 2), Event(1.5, 3), Event(2, 4), Event(5, 6)]
     assert re.findall(r"grid-row:(\d)", render("html", spans, VIDEO, None)) == list("12321")
-
-
-CLICK_THROUGH = """<script>
-addEventListener("load", () => {
-  video.play = async () => {};
-  update();
-  const seen = { duration: video.duration, title: document.title, missing: !missing.hidden };
-  bars[2].click();
-  seen.bar = video.currentTime;
-  update();
-  seen.active = document.querySelector("li .active span").textContent;
-  const box = timeline.getBoundingClientRect();
-  seen.barLeft = (bars[6].getBoundingClientRect().left - box.left) / box.width;
-  timeline.dispatchEvent(new MouseEvent("click", { clientX: box.left + 0.75 * box.width }));
-  seen.timeline = video.currentTime;
-  seen.cues = [...captions.cues].map((cue) => cue.getCueAsHTML().textContent);
-  document.body.textContent = JSON.stringify(seen);
-});
-</script>"""
-
-
-def test_the_page_in_a_browser(tmp_path):
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH")
-    video = write_video(tmp_path / "a <b> #1.mp4", np.zeros((12, 48, 64, 3), np.uint8), 1)
-    awkward = [Event(n, n + 1, sentence) for n, sentence in enumerate(AWKWARD)]
-    page = tmp_path / "page.html"
-    page.write_text(render("html", awkward, video, page) + CLICK_THROUGH, encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [
-        browser,
-        *flags,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        page.as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    assert json.loads(Page(dom).all("body")[0]["text"]) == {
-        "duration": 12,
-        "title": video.name,
-        "missing": False,
-        "bar": 2,
-        "active": AWKWARD[2],
-        "barLeft": pytest.approx(0.5, abs=0.01),
-        "timeline": pytest.approx(9, abs=0.1),
-        "cues": [one_line(sentence) for sentence in AWKWARD],
-    }

@@ -21,7 +21,7 @@ def page(events: Sequence[Event], video: Path, folder: Path) -> str:
         start, end = f"{event.start:.3f}", f"{event.end:.3f}"
         score = "" if event.score is None else f"{event.score:.2f}"
         bars.append(
-            f'<button style="--start:{start};--end:{end};grid-row:{lane + 1}" '
+            f'<button tabindex="-1" style="--start:{start};--end:{end};grid-row:{lane + 1}" '
             f'title="{span} {sentence}">{number}</button>'
         )
         rows.append(

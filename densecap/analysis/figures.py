@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import matplotlib
@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 # The first two are also the systems' colours in the report.
 COLOURS = ("#2563eb", "#d97706", "#059669", "#db2777", "#7c3aed", "#0891b2", "#65a30d", "#78350f")
 TRUTH = "#475569"
-WIDTH = 11.0  # inches
+WIDTH, PANEL_WIDTH = 11.0, 3.4  # inches
+_TITLE = 0.35  # inches above a plot
 
 _STYLE: Any = {
     "axes.axisbelow": True,
@@ -45,8 +46,19 @@ class Chart(Figure):
     def png(self, dpi: int = 100) -> bytes:
         return self._saved("png", dpi=dpi)
 
-    def svg(self) -> bytes:
-        return self._saved("svg", metadata={"Date": None})
+    def split(self) -> Iterator[tuple[str, bytes]]:
+        """Take it apart into each plot's title and SVG, narrow enough for a phone; no legend."""
+        margins, plots, height = self.subplotpars, self.axes, self.get_figheight()
+        left, bottom = margins.left * WIDTH / PANEL_WIDTH, margins.bottom * height
+        inner = margins.top * height - bottom
+        self.set_size_inches(PANEL_WIDTH, height := bottom + inner + _TITLE)
+        self.legends.clear()
+        for shown in plots:
+            for plot in plots:
+                plot.set_visible(plot is shown)
+            shown.set_position((left, bottom / height, 0.96 - left, inner / height))
+            shown.tick_params(labelleft=True)
+            yield shown.get_title("left"), self._saved("svg", metadata={"Date": None})
 
     def _repr_png_(self) -> bytes:
         return self.png()
@@ -69,7 +81,7 @@ def panels(
     """
     legend = 0.22 * -(-len(names) // 3) if len(names) > 1 else 0
     chart = Chart(figsize=(WIDTH, height + legend))
-    top, bottom = 1 - (legend + 0.35) / (height + legend), 0.5 / (height + legend)
+    top, bottom = 1 - (legend + _TITLE) / (height + legend), 0.5 / (height + legend)
     chart.subplots_adjust(left / WIDTH, bottom, 0.99, top, wspace=0.07 * len(titles))
     axes = list(chart.subplots(1, len(titles), squeeze=False)[0])
     for plot, title in zip(axes, titles, strict=True):

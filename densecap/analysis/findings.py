@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from densecap.analysis import tables
 from densecap.analysis.matching import FOUND, NEAR
-from densecap.analysis.oracles import AS_PREDICTED, TRUE_SENTENCES, TRUE_TIMES
+from densecap.analysis.oracles import AS_PREDICTED, SECOND_FILE, TRUE_SENTENCES, TRUE_TIMES, annotator_scores
 from densecap.analysis.systems import Analysis
 
 
@@ -16,7 +16,8 @@ def findings(analysis: Analysis) -> dict[str, str]:
 def _findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if analysis.localised and analysis.captioned:
         yield from _losses(analysis)
-    if analysis.localised:
+        yield from _second_annotator(analysis)
+    if analysis.finds_events:
         share = tables.outcomes(analysis).percent
         true, predicted = share["True events"], share["Predictions"]
         yield (
@@ -50,10 +51,34 @@ def _losses(analysis: Analysis) -> Iterator[tuple[str, str]]:
     score, videos = analysis.oracles["METEOR"], analysis.oracles.attrs["videos"]
     if not videos:
         return
-    part = f", on {videos:,} of the videos" if videos < len(analysis.task.videos) else ""
-    now = score[AS_PREDICTED]
-    for topic, case, change in (
-        ("Localisation", TRUE_TIMES, "The same sentences at the true times"),
-        ("Wording", TRUE_SENTENCES, "The true sentences at the predicted times"),
-    ):
-        yield topic, f"{change} would take METEOR from {now:.1f} to {score[case]:.1f}{part}."
+    now, part = score[AS_PREDICTED], _part(analysis, videos)
+    times, words = (
+        f"would take METEOR from {now:.1f} to {score[case]:.1f}{part}."
+        for case in (TRUE_TIMES, TRUE_SENTENCES)
+    )
+    if analysis.finds_events:
+        yield "Localisation", f"The same sentences at the true times {times}"
+    yield (
+        "Wording",
+        f"The references' own sentences at the same times {words} That ceiling cannot be "
+        "reached, even by a person, since two people word one event differently. A large gap is "
+        "normal, and does not show that the wording is at fault.",
+    )
+
+
+def _second_annotator(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    if len(analysis.task.references) < 2:
+        return
+    table = annotator_scores(analysis.task, analysis.protocol)
+    if videos := table.attrs["videos"]:
+        ours, theirs = table.loc[AS_PREDICTED], table.loc[SECOND_FILE]
+        yield (
+            "Within reach",
+            f"Against the first reference file alone, the second gets METEOR {theirs.METEOR:.1f} "
+            f"and SODA_c {theirs.SODA_c:.1f}, and this system {ours.METEOR:.1f} and "
+            f"{ours.SODA_c:.1f}{_part(analysis, videos)}.",
+        )
+
+
+def _part(analysis: Analysis, videos: int) -> str:
+    return f", on {videos:,} of the videos" if videos < len(analysis.task.videos) else ""

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from densecap.analysis import tables
 from densecap.analysis.figures import TRUTH, WIDTH, Chart, colour, panels, styled
+from densecap.analysis.oracles import OUT_OF_REACH
 from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
 from densecap.errors import require
@@ -56,7 +57,7 @@ def thresholds(*systems: Analysis | Run) -> Chart:
 
 @styled()
 def oracles(*analyses: Analysis) -> Chart:
-    """What is lost to localisation, and what to wording."""
+    """The scores with true times or sentences. No system can reach those of the pale bars."""
     parts = [analysis.oracles for analysis in analyses]
     names = [analysis.name for analysis in analyses]
     chart, axes = panels(list(parts[0]), names, height=1.5 + 0.5 * len(parts), left=1.45)
@@ -65,10 +66,13 @@ def oracles(*analyses: Analysis) -> Chart:
             places, width = _side_by_side(len(part), number, len(parts))
             bars = plot.barh(places, part[metric].fillna(0), width, color=colour(number))
             plot.bar_label(bars, fmt="%.1f", padding=3)
-        plot.set(xticks=[], yticks=[], ylim=(len(parts[0]) - 0.5, -0.5), xmargin=0.15)
+            for bar, case in zip(bars, part.index, strict=True):
+                bar.set_alpha(0.3 if case in OUT_OF_REACH else 1)
+        plot.set(xticks=[], ylim=(len(parts[0]) - 0.5, -0.5), xmargin=0.3)
+        plot.set_yticks(range(len(parts[0])), parts[0].index)
+        plot.tick_params(labelleft=plot is axes[0])
+        plot.grid(False)
         plot.spines["bottom"].set_visible(False)
-    axes[0].set_yticks(range(len(parts[0])), parts[0].index)
-    axes[0].grid(False)
     chart.subplots_adjust(bottom=0.03, wspace=0.08)
     return chart
 
@@ -142,7 +146,7 @@ def _grouped(
             if column in part:
                 places, width = _side_by_side(len(part), number, len(parts))
                 plot.bar(places, part[column].fillna(0), width, color=colour(number))
-        plot.set_xticks(range(len(parts[0])), parts[0].index)
+        plot.set_xticks(range(len(parts[0])), parts[0].index, size=7.5)
         plot.set(xlabel=label, ylim=(0, None))
         if column == "predicted":
             _mark_truth(plot, parts[0]["true"].to_numpy())

@@ -52,6 +52,15 @@ class Analysis:
         return self.timed and self.scores is not None
 
     @property
+    def on_true_events(self) -> bool:
+        return self.scores is not None and self.scores.origin.get("events") == "true"
+
+    @property
+    def finds_events(self) -> bool:
+        """Whether its times can be wrong, which they cannot if it was given the true ones."""
+        return self.localised and not self.on_true_events
+
+    @property
     def scored(self) -> Scores:
         if self.scores is None:
             raise InputError(f"{self.name} has no scores: give its references")
@@ -59,8 +68,16 @@ class Analysis:
 
     @cached_property
     def matches(self) -> Matches:
-        matches = match_events(self.task)
+        matches = match_events(self.task, self.protocol.order_ends)
         return with_meteor(matches, self.protocol) if self.localised and self.captioned else matches
+
+    @cached_property
+    def wordings(self) -> pd.Series:
+        """For each prediction, the first sentence that differs only in case and punctuation."""
+        sentences = self.matches.predicted.sentence
+        first: dict[str, str] = {}
+        prepare = self.protocol.prepare
+        return sentences.map({s: first.setdefault(prepare(s) or s, s) for s in sentences.unique()})
 
     @cached_property
     def oracles(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from densecap.analysis.matching import PREDICTED_OUTCOMES, TRUE_OUTCOMES, Matches
+from densecap.analysis.matching import PREDICTED_OUTCOMES, TRUE_OUTCOMES, UNCOUNTED, Matches
 from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
 from densecap.errors import InputError, require, some
@@ -24,8 +24,15 @@ def headlines(metrics: Iterable[str]) -> list[str]:
         ["meteor", "cider", "soda_c", "f1"],
         ["meteor", "cider", "bleu_4", "rouge_l"],
         ["f1", "precision", "recall", "average_recall"],
+        ["meteor", "cider", "soda_c"],
     )
     return next((names for names in choices if known.issuperset(names)), sorted(known)[:4])
+
+
+def headlines_of(analysis: Analysis) -> list[str]:
+    """Its `headlines`. F1 says nothing of captions that were written for the true events."""
+    given = analysis.on_true_events and analysis.captioned
+    return headlines(key for key in analysis.scored.measures if not (given and key == "f1"))
 
 
 def scores(analysis: Analysis, baseline: Analysis | None = None) -> pd.DataFrame:
@@ -56,17 +63,19 @@ def by_threshold(system: Analysis | Run) -> pd.DataFrame:
 
 
 def videos(analysis: Analysis) -> pd.DataFrame:
-    """A row a video, from worst to best by the first of its score columns."""
+    """A row a video, from worst to best: those with no predictions, then by the first score."""
     task = analysis.task
+    true = analysis.matches.counted.video.value_counts().reindex(task.videos, fill_value=0)
     table = pd.DataFrame(
-        {"true events": _true_counts(analysis), "predicted": list(map(len, task.predictions))},
+        {"true events": true.to_numpy(), "predicted": list(map(len, task.predictions))},
         pd.Index(task.videos, name="video"),
     )
     measures = analysis.scored.measures
     # SODA_c comes first, because it alone judges both the times and the words of a whole video.
-    for key in sorted(headlines(measures), key=lambda key: key != "soda_c"):
+    for key in sorted(headlines_of(analysis), key=lambda key: key != "soda_c"):
         table[LABELS[key]] = measures[key].per_video
-    return table.sort_values(table.columns[2], kind="stable")
+    unanswered = (table.predicted == 0) & (table["true events"] > 0)
+    return table.iloc[np.argsort(table.iloc[:, 2].mask(unanswered, -1).to_numpy(), kind="stable")]
 
 
 def events(analysis: Analysis, video: str) -> pd.DataFrame:
@@ -81,7 +90,7 @@ def side_by_side(matches: Matches, videos: Sequence[str]) -> pd.DataFrame:
     beside = predicted.match.where(predicted.tiou > 0)
     columns = ["start", "end", "sentence"]
     truth = true[columns].add_prefix("true ")
-    alone = ~true.index.isin(beside)
+    alone = ~true.index.isin(beside) & (true.outcome != UNCOUNTED)
     rows = pd.concat(
         [
             predicted.join(truth.reindex(beside).set_axis(predicted.index)),
@@ -95,11 +104,11 @@ def side_by_side(matches: Matches, videos: Sequence[str]) -> pd.DataFrame:
 
 def outcomes(analysis: Analysis) -> pd.DataFrame:
     """How many true events were found or missed, and how many predictions were of use."""
-    predicted, true = _localised(analysis)
+    matches = _localised(analysis)
     parts = {}
     for side, table, kinds in (
-        ("True events", true, TRUE_OUTCOMES),
-        ("Predictions", predicted, PREDICTED_OUTCOMES),
+        ("True events", matches.counted, TRUE_OUTCOMES),
+        ("Predictions", matches.predicted, PREDICTED_OUTCOMES),
     ):
         counts = table.outcome.value_counts().reindex(kinds, fill_value=0)
         parts[side] = pd.DataFrame({"count": counts, "percent": 100 * counts / max(len(table), 1)})
@@ -108,9 +117,11 @@ def outcomes(analysis: Analysis) -> pd.DataFrame:
 
 def by_length(analysis: Analysis) -> pd.DataFrame:
     """True events in groups by their seconds: how well they were found, and then described."""
-    true = _localised(analysis).true
+    every, true = _localised(analysis).true, analysis.matches.counted
     true = true.assign(found=100 * (true.outcome == "found"))
-    groups = true.groupby(_groups((true.end - true.start).clip(lower=0), whole=False))
+    # The ranges come from all files, so that they are the same for every system.
+    ranges = _groups((every.end - every.start).clip(lower=0), whole=False)
+    groups = true.groupby(ranges[true.index], observed=False)
     table = pd.DataFrame(
         {"events": groups.size(), "found (%)": groups.found.mean(), "best tIoU": groups.tiou.mean()}
     )
@@ -120,7 +131,7 @@ def by_length(analysis: Analysis) -> pd.DataFrame:
 
 
 def by_count(analysis: Analysis) -> pd.DataFrame:
-    """Videos in groups by their number of true events."""
+    """Videos in groups by their number of true events, in the first file that has any."""
     _localised(analysis)
     counts = pd.DataFrame(
         {"true": _true_counts(analysis), "predicted": list(map(len, analysis.task.predictions))}
@@ -136,8 +147,7 @@ def by_count(analysis: Analysis) -> pd.DataFrame:
 def repeated_captions(analysis: Analysis, limit: int = 10) -> pd.DataFrame:
     """The commonest captions, ignoring case and punctuation. `attrs["distinct"]` is a percent."""
     predicted = analysis.matches.predicted
-    words = predicted.sentence.map(lambda text: analysis.protocol.prepare(text) or text)
-    groups = predicted.groupby(words, sort=False)
+    groups = predicted.groupby(analysis.wordings, sort=False)
     table = pd.DataFrame(
         {
             "caption": groups.sentence.first(),

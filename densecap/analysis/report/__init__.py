@@ -38,19 +38,20 @@ def write_report(
     require(other is None or len(analyses) == 2, "only an analysis can be set beside another")
     runs = [system] if isinstance(system, Run) else [each.run for each in analyses if each.run]
     scored = [each for each in analyses if each.scores]
+    located = bool(analyses) and all(each.finds_events for each in analyses)
     environment = Environment(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"picture": _picture, "number": _number, "coverage": format_coverage}
+    environment.filters |= {"pictures": _pictures, "number": _number, "coverage": format_coverage}
     page = environment.get_template("page.html").render(
         name=system.name,
         analyses=analyses,
         scored=scored,
         scores=_scores(scored) if scored else None,
         findings=[findings(each) for each in analyses],
-        charts=_charts(analyses, runs),
-        outcomes=[tables.outcomes(each) for each in analyses if each.localised],
+        charts=_charts(analyses if located else [], runs),
+        outcomes=list(map(tables.outcomes, analyses)) if located else [],
         repeated=[tables.repeated_captions(each) if each.captioned else None for each in analyses],
         settings=pd.DataFrame({n: tables.settings(run.config) for n, run in enumerate(runs)}),
         runs=runs,
@@ -83,7 +84,7 @@ def page_path(output: PathLike) -> Path:
 def _scores(analyses: list[Analysis]) -> dict[str, Any]:
     first, *others = analyses
     return {
-        "headlines": [LABELS[key] for key in tables.headlines(first.scored.measures)],
+        "headlines": [LABELS[key] for key in tables.headlines_of(first)],
         "systems": list(map(tables.scores, analyses)),
         "difference": tables.scores(others[0], first) if others else None,
         "by_threshold": list(map(tables.by_threshold, analyses)),
@@ -92,7 +93,7 @@ def _scores(analyses: list[Analysis]) -> dict[str, Any]:
 
 def _charts(analyses: list[Analysis], runs: list[Run]) -> dict[str, Chart]:
     charts = {}
-    if analyses and analyses[0].localised:
+    if analyses:
         if all(each.captioned and each.oracles.attrs["videos"] for each in analyses):
             charts["oracles"] = plots.oracles(*analyses)
         charts["thresholds"] = plots.thresholds(*analyses)
@@ -103,8 +104,9 @@ def _charts(analyses: list[Analysis], runs: list[Run]) -> dict[str, Chart]:
     return charts
 
 
-def _picture(chart: Chart) -> str:
-    return "data:image/svg+xml;base64," + b64encode(chart.svg()).decode()
+def _pictures(chart: Chart) -> list[tuple[str, str]]:
+    prefix = "data:image/svg+xml;base64,"
+    return [(title, prefix + b64encode(svg).decode()) for title, svg in chart.split()]
 
 
 def _number(value: float, format: str = ".2f") -> str:

@@ -19,6 +19,7 @@ from densecap.subtitles.page import link
 log = logging.getLogger(__name__)
 
 MOST_PREDICTIONS = 100  # shown for one video
+FAULTS = ("missed", "duplicate", "spurious")
 
 
 def video_data(
@@ -34,16 +35,30 @@ def video_data(
         columns = ["start", "end", "sentence", *more]
         return _by_video(events.assign(sentence=numbers), columns, ids)
 
+    def places(events: pd.DataFrame, chosen: pd.Series) -> list[int]:
+        return pd.Index(ids).get_indexer(events.video[chosen].unique()).tolist()
+
     systems = []
     for analysis in analyses:
         scores = tables.videos(analysis).iloc[:, 2:] if analysis.scores else pd.DataFrame()
         predicted = _shown(analysis.matches)
+        judged = analysis.matches if analysis.finds_events else ()
         systems.append(
             {
                 "name": analysis.name,
                 "scores": {label: _values(scores[label][ids]) for label in scores},
                 "counts": list(map(len, analysis.task.predictions)),
-                "events": rows(predicted, "tiou", "outcome", "match", "meteor"),
+                "findsEvents": analysis.finds_events,
+                "events": rows(predicted, "tiou", "outcome", "meteor", "match"),
+                "truth": _by_video(analysis.matches.true, ["tiou", "outcome"], ids) if judged else None,
+                "faults": {
+                    fault: [place for side in judged for place in places(side, side.outcome == fault)]
+                    for fault in FAULTS
+                },
+                "repeated": [
+                    places(analysis.matches.predicted, analysis.wordings == caption)
+                    for caption in tables.repeated_captions(analysis).index
+                ],
             }
         )
     return {
@@ -51,9 +66,8 @@ def video_data(
         "durations": list(map(first.references.duration, ids)),
         "links": _links(ids, sources, folder),
         "timed": first.timed,
-        "localised": first.localised,
         "files": [Path(name).name for name in first.references.names],
-        "truth": rows(first.matches.true, "tiou", "outcome", "file"),
+        "truth": rows(first.matches.true, "file"),
         "systems": systems,
         "sentences": list(sentences),
     }

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from densecap.analysis import tables
 from densecap.analysis.matching import FOUND, NEAR
-from densecap.analysis.oracles import AS_PREDICTED, SECOND_FILE, TRUE_SENTENCES, TRUE_TIMES, annotator_scores
+from densecap.analysis.oracles import (
+    AS_PREDICTED,
+    SECOND_FILE,
+    TRUE_SENTENCES,
+    TRUE_TIMES,
+    annotator_scores,
+)
 from densecap.analysis.systems import Analysis
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,9 @@ import pandas as pd
 from densecap.analysis.compare import score_alike
 from densecap.analysis.matching import Matches, match_events, with_meteor
 from densecap.analysis.oracles import oracle_scores
-from densecap.analysis.runs import Run, read_run
-from densecap.errors import InputError, require, some
+from densecap.analysis.runs import Run, run_of
+from densecap.errors import InputError, printable, require, some
+from densecap.events import Results
 from densecap.metrics.inputs import References, Source, Task, load_predictions
 from densecap.metrics.measures import Scores, resample
 from densecap.metrics.protocols import Protocol, find_protocol
@@ -33,6 +34,7 @@ class Analysis:
     references: References
     scores: Scores | None = None
     run: Run | None = None
+    without_features: Collection[str] = ()
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.name}: {len(self.task.videos):,} videos>"
@@ -59,6 +61,16 @@ class Analysis:
     def finds_events(self) -> bool:
         """Whether its times can be wrong, which they cannot if it was given the true ones."""
         return self.localised and not self.on_true_events
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why the scores are not those of its run's settings, or of its metrics.json."""
+        if not (run := self.run):
+            return []
+        if not (self.scores and run.metrics) or run.references_changed:
+            return run.caveats
+        other = f"{self.name} is scored here against other references than in its metrics.json."
+        return run.caveats if run.scored_against(self.references) else [*run.caveats, other]
 
     @property
     def scored(self) -> Scores:
@@ -112,13 +124,16 @@ def analyse(
     references: Source | Sequence[Source] | None = None,
     protocol: str | None = None,
     subset: bool = False,
-    split: str = "validation",
+    split: str | None = None,
+    time_unit: str | None = None,
+    reference_time_unit: str | None = None,
 ) -> Analysis:
     """Analyse a run folder, a predictions file or predictions in memory.
 
     A run has its own references and protocol. The other arguments are those of `evaluate`.
     """
-    return analyse_together([system], references, protocol, subset, split)[0]
+    units = time_unit, reference_time_unit
+    return analyse_together([system], references, protocol, subset, split, *units)[0]
 
 
 def analyse_together(
@@ -126,32 +141,57 @@ def analyse_together(
     references: Source | Sequence[Source] | None = None,
     protocol: str | None = None,
     subset: bool = False,
-    split: str = "validation",
+    split: str | None = None,
+    time_unit: str | None = None,
+    reference_time_unit: str | None = None,
 ) -> list[Analysis]:
     """Like `analyse`, for systems on the same videos. The first run's references serve them all."""
-    runs = [read_run(path) if (path := _path(each)) and path.is_dir() else None for each in systems]
-    sources = [
-        run.predictions_file() if run else each for run, each in zip(runs, systems, strict=True)
-    ]
+    runs = list(map(run_of, systems))
+    sources = [run.predictions() if run else each for run, each in zip(runs, systems, strict=True)]
     names = _names(systems, runs)
-    first = next(filter(None, runs), None)
-    own = first if not references else None
-    if first:
+    folders = (run for run, each in zip(runs, systems, strict=True) if run and _is_folder(each))
+    if first := next(folders, None):
         references, protocol = references or first.references(), protocol or first.protocol
-    if not references:
-        return _unscored(names, sources, runs, find_protocol(protocol))
+    if references:
+        evaluator = Evaluator(
+            references,
+            protocol,
+            split=split,
+            time_unit=time_unit,
+            reference_time_unit=reference_time_unit,
+        )
+        analyses = _scored(names, sources, runs, evaluator, subset)
+    else:
+        require(
+            not (time_unit or reference_time_unit),
+            "times are converted along with the references: give them with --references",
+        )
+        analyses = _unscored(names, sources, runs, find_protocol(protocol))
+    for caveat in (caveat for each in analyses for caveat in each.caveats):
+        log.warning("%s", printable(caveat))
+    return analyses
 
-    evaluator = Evaluator(references, protocol, split=split)
-    submissions = list(map(evaluator.read, sources, names, strict=True))
-    analyses = []
+
+def _scored(
+    names: list[str],
+    sources: list[Source],
+    runs: list[Run | None],
+    evaluator: Evaluator,
+    subset: bool,
+) -> list[Analysis]:
+    # Our own models answer in seconds, however poor their times are.
+    submissions = [
+        evaluator.read(source, name, in_seconds=bool(run) or isinstance(source, Results))
+        for source, name, run in zip(sources, names, runs, strict=True)
+    ]
+    protocol, references, analyses = evaluator.protocol, evaluator.references, []
     for name, submission, scores, run in zip(
         names, submissions, score_alike(evaluator, submissions, subset), runs, strict=True
     ):
         predictions = [submission.predictions.get(video, []) for video in scores.videos]
-        task = Task(scores.videos, predictions, evaluator.references.events(scores.videos))
-        analyses.append(Analysis(name, evaluator.protocol, task, evaluator.references, scores, run))
-    if own and evaluator.references.digest not in own.metrics.get("signature", ""):
-        log.warning(f"The references of {own.name} have changed, so its metrics.json will differ.")
+        task = Task(scores.videos, predictions, references.events(scores.videos))
+        unseen = submission.without_features
+        analyses.append(Analysis(name, protocol, task, references, scores, run, unseen))
     return analyses
 
 
@@ -174,6 +214,10 @@ def _unscored(
 
 def _path(source: Source) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def _is_folder(source: Source) -> bool:
+    return (path := _path(source)) is not None and path.is_dir()
 
 
 def _names(systems: Sequence[Source], runs: list[Run | None]) -> list[str]:

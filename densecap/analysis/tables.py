@@ -1,16 +1,20 @@
 """Results as pandas tables, for notebooks, the report and W&B. Scores are times 100."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from densecap.analysis.compare import untestable
 from densecap.analysis.matching import PREDICTED_OUTCOMES, TRUE_OUTCOMES, UNCOUNTED, Matches
 from densecap.analysis.runs import Run
 from densecap.analysis.systems import Analysis
+from densecap.annotations.predictions import origin_of
 from densecap.errors import InputError, require, some
-from densecap.metrics.display import LABELS
+from densecap.events import Origin
+from densecap.metrics.display import LABELS, format_coverage, format_origin
 from densecap.metrics.measures import interval
 
 _GROUPS = 5
@@ -35,10 +39,24 @@ def headlines_of(analysis: Analysis) -> list[str]:
     return headlines(key for key in analysis.scored.measures if not (given and key == "f1"))
 
 
+def about(*analyses: Analysis) -> pd.DataFrame:
+    """A column a system: where its events and checkpoint came from, and what was scored."""
+    columns = {
+        each.name: {
+            **dict(format_origin(each.scored.origin)),
+            "Coverage": format_coverage(each.scored.coverage),
+            "Signature": each.scored.signature,
+        }
+        for each in analyses
+    }
+    return pd.DataFrame(columns).fillna("")
+
+
 def scores(analysis: Analysis, baseline: Analysis | None = None) -> pd.DataFrame:
     """Each metric with its 95% bootstrap interval over videos.
 
     With a `baseline` that was analysed together with it, the differences, paired by video.
+    Where some videos had no features, another column has the scores without them.
     """
     values = {name: measure.value for name, measure in analysis.scored.measures.items()}
     samples = analysis.bootstrap
@@ -47,12 +65,19 @@ def scores(analysis: Analysis, baseline: Analysis | None = None) -> pd.DataFrame
             baseline.scored.videos == analysis.scored.videos,
             f"{analysis.name} and {baseline.name} are on different videos: use analyse_together",
         )
+        if reason := untestable(baseline.scored, analysis.scored):
+            raise InputError(f"{baseline.name} and {analysis.name} cannot be compared. {reason}")
         theirs = baseline.scored.measures
         values = {name: values[name] - theirs[name].value for name in values if name in theirs}
         samples = {name: samples[name] - baseline.bootstrap[name] for name in values}
     rows = {LABELS[key]: (values[key], *interval(samples[key])) for key in LABELS if key in values}
     columns = ["score" if baseline is None else "difference", "low", "high"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    if baseline is None and (seen := analysis.scored.details.get("with_features")):
+        table["with features"] = pd.Series(
+            {LABELS[key]: seen[key] for key in LABELS if key in seen}
+        )
+    return table
 
 
 def by_threshold(system: Analysis | Run) -> pd.DataFrame:
@@ -162,9 +187,9 @@ def repeated_captions(analysis: Analysis, limit: int = 10) -> pd.DataFrame:
 
 
 def leaderboard(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row a run, best first: its scores, and the settings in which the runs differ.
+    """A row a run, best first: its scores, what they rest on, and the settings that differ.
 
-    Runs with different signatures were scored differently, and are ranked apart.
+    Runs with different signatures or events were scored differently, and are ranked apart.
     """
     require(bool(runs), "there are no runs to compare")
     keys = headlines(key for run in runs for key in run.metrics if key in LABELS)
@@ -172,9 +197,29 @@ def leaderboard(runs: Sequence[Run]) -> pd.DataFrame:
     differing = pd.DataFrame([settings(run.config) for run in runs])
     differing["signature"] = [run.metrics.get("signature") for run in runs]
     differing = differing.loc[:, differing.astype(str).nunique(dropna=False) > 1]
-    table = values.join(differing).set_axis(pd.Index([run.name for run in runs], name="run"))
-    order = [*differing.filter(["signature"]).columns, *values.columns[:1]]
+    facts = pd.DataFrame(list(map(_facts, runs))).dropna(axis="columns", how="all")
+    table = pd.concat([values, facts, differing], axis="columns")
+    table.index = pd.Index([run.name for run in runs], name="run")
+    order = [*table.filter(["signature", "events"]).columns, *values.columns[:1]]
     return table.sort_values(order, ascending=False, kind="stable")
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    """What a run's scores rest on; None for what is unknown or needs no remark."""
+    origin = run.metrics.get("origin", {})
+    unseen = run.metrics.get("coverage", {}).get("without_features")
+    if (
+        not origin and run.folder and (run.folder / "predictions.json").is_file()
+    ):  # a run of format 1
+        stated = origin_of(run.predictions()) or Origin()
+        origin, unseen = asdict(stated), len(stated.without_features)
+    flags = {"unfinished": not run.finished, "references changed": run.references_changed}
+    return {
+        "events": origin.get("events"),
+        "checkpoint chosen on": origin.get("selected_on"),
+        "videos without features": unseen or None,
+        "caveats": ", ".join(flag for flag, holds in flags.items() if holds) or None,
+    }
 
 
 def settings(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from densecap.cli.evaluate import without_cycle_collection
+from densecap.cli.evaluate import add_time_units, without_cycle_collection
 from densecap.files import check_outputs
 from densecap.metrics.protocols import DEFAULT, PROTOCOLS
 
@@ -12,12 +12,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("system", metavar="RUN_OR_PREDICTIONS", help="a run folder, or a predictions file")
     add("--output", required=True, metavar="R.html")
+    add("--overwrite", action="store_true", help="replace a file that is not our own earlier page")
     add("--references", nargs="+", metavar="FILE", help="annotation files (default: the run's)")
     add("--against", metavar="OTHER", help="a second run or predictions file, to show beside it")
     add("--videos", nargs="+", default=[], metavar="PATH", help="video files or folders, to play")
     add("--protocol", choices=PROTOCOLS, help=f"default: the run's, or {DEFAULT}")
     add("--subset", action="store_true", help="only the videos that every system predicts")
-    add("--split", default="validation", help="the part of a `database` file (%(default)s)")
+    add("--split", help="the part of a `database` file (validation)")
+    add_time_units(parser)
 
 
 @without_cycle_collection()
@@ -28,13 +30,14 @@ def run(args: argparse.Namespace) -> None:
 
     systems = [args.system, *filter(None, [args.against])]
     output = page_path(args.output)
-    check_outputs([output], [*systems, *(args.references or ())])
+    check_outputs([output], [*systems, *(args.references or ())], overwrite=args.overwrite)
     folder = Path(args.system)
     if folder.is_dir() and not (args.against or (folder / "predictions.json").exists()):
         write_report(output, read_run(folder))
     else:
+        units = args.time_unit, args.reference_time_unit
         first, *others = analyse_together(
-            systems, args.references, args.protocol, args.subset, args.split
+            systems, args.references, args.protocol, args.subset, args.split, *units
         )
         write_report(output, first, next(iter(others), None), args.videos)
     print(output)

@@ -9,10 +9,13 @@ import runs
 from analysis_examples import PERFECT, PREDICTIONS, REFERENCES
 
 from densecap import Event
+from densecap.analysis import tables
 from densecap.analysis.report import videos, write_report
+from densecap.analysis.runs import read_run
 from densecap.analysis.systems import analyse, analyse_together
 from densecap.annotations.predictions import write_predictions
 from densecap.cli import main
+from densecap.events import Origin, Results
 
 
 def report(*words, output):
@@ -60,6 +63,7 @@ def test_an_unfinished_run_has_its_curves(copied_run, tmp_path):
         (copied_run / name).unlink()
     page = report(copied_run, output=tmp_path / "r.html")
     assert charts_of(page) == ["curves"] and "There are no scores" in page
+    assert "is unfinished" in page
 
 
 def test_a_failed_report_does_not_fail_the_run(files, tmp_path, monkeypatch, caplog):
@@ -75,7 +79,9 @@ def test_references_that_moved_or_changed(copied_run, files, tmp_path, capsys):
     assert main(["report", str(copied_run), "--output", str(tmp_path / "r.html")]) == 1
     assert "--references" in capsys.readouterr().err
     runs.write(moved, dict(list(runs.read(files[1]).items())[:3]))
-    assert len(data_of(report(copied_run, output=tmp_path / "r.html"))["ids"]) == 3
+    page = report(copied_run, output=tmp_path / "r.html")
+    assert len(data_of(page)["ids"]) == 3 and "have changed since it was scored" in page
+    assert list(tables.leaderboard([read_run(copied_run)]).caveats) == ["references changed"]
     assert "have changed" in capsys.readouterr().err
 
 
@@ -87,6 +93,40 @@ def test_no_input_is_overwritten(tmp_path, output, capsys):
     assert main(["report", str(source), "--output", str(tmp_path / output)]) == 1
     assert output in capsys.readouterr().err
     assert "results" in runs.read(tmp_path / output)
+
+
+def test_only_our_own_page_is_replaced_unasked(tmp_path, capsys):
+    write_predictions(source := tmp_path / "p.json", PREDICTIONS)
+    (output := tmp_path / "index.html").write_text("<p>Mine</p>")
+    assert main(["report", str(source), "--output", str(output)]) == 1
+    assert "--overwrite" in capsys.readouterr().err and output.read_text() == "<p>Mine</p>"
+    assert report(source, "--overwrite", output=output) == report(source, output=output)
+
+
+def test_times_in_another_unit(files, tmp_path, capsys):
+    rows = {
+        name: [
+            {"timestamp": [900 * t for t in span], "sentence": "A dog."} for span in v["timestamps"]
+        ]
+        for name, v in runs.read(files[1]).items()
+    }
+    words = [str(runs.write(tmp_path / "p.json", {"results": rows})), "--references", str(files[1])]
+    assert main(["report", *words, "--output", str(tmp_path / "r.html")]) == 1
+    assert "--time-unit ms" in capsys.readouterr().err
+    data = data_of(report(*words, "--time-unit", "ms", output=tmp_path / "r.html"))
+    assert data["systems"][0]["events"][0][0][1] == pytest.approx(
+        0.9 * data["truth"][0][0][1], abs=0.02
+    )
+
+
+def test_true_events_get_no_talk_of_localisation(tmp_path):
+    given = Results(PERFECT, Origin("true", selected_on="validation"))
+    page = page_of(tmp_path, analyse(given, REFERENCES))
+    text = page[page.index("<main>") : page.index('<script id="data"')]
+    assert not re.search("Localisation|tIoU|missed|<h3>F1", text)
+    assert "<dt>Events</dt>" in text and "<dt>Checkpoint</dt>" in text and "Wording" in text
+    both = page_of(tmp_path, *analyse_together([PREDICTIONS, given], REFERENCES))
+    assert "different tasks" in both and "paired by video" not in both
 
 
 def test_wrong_inputs_are_named(finished_run, tmp_path, capsys):

@@ -106,11 +106,35 @@ def test_repeats_and_findings(analysis):
     )
 
 
-def test_a_second_reference_file_counts():
-    second = {"kitchen": Video(100, (Event(95, 100, "The end."),))}
-    predicted, true = analyse(PREDICTIONS, [REFERENCES, second]).matches
-    assert predicted.outcome[3] == "correct"
-    assert true.file[predicted.match[3]] == 2
+def test_outcomes_are_those_of_precision_and_recall():
+    random = np.random.default_rng(0)
+
+    def events(least):
+        spans = np.sort(random.integers(0, 12, (random.integers(least, 5), 2))) + np.arange(2)
+        return [Event(*map(float, span), "A dog runs.") for span in spans]
+
+    files = [{f"v{n}": Video(13, tuple(events(1))) for n in range(m, 60)} for m in (9, 0, 20)]
+    analysis = analyse({f"v{n}": events(0) for n in range(60)}, files, time_unit="s")
+    predicted, counted = analysis.matches.predicted, analysis.matches.counted
+    correct = predicted.outcome.isin(["correct", "duplicate"]).groupby(predicted.video).mean()
+    found = (counted.outcome == "found").groupby(counted.video).mean()
+    official = tables.by_threshold(analysis).loc[0.5]
+    assert [correct.sum(), found.sum()] == pytest.approx(official[["Precision", "Recall"]] * 0.6)
+    assert set(counted.groupby("video").file.nunique()) == {1} and len(found) == 60
+
+
+def test_a_second_annotator_is_the_ceiling_within_reach():
+    second = {
+        name: Video(v.duration, (Event(0, 30, "A man and a dog."),))
+        for name, v in REFERENCES.items()
+    }
+    told = findings(analyse(PREDICTIONS, [REFERENCES, second]))
+    answered = {name: list(second[name].events) for name in ("kitchen", "park")}
+    person = evaluate(answered, REFERENCES, subset=True)
+    assert (
+        f"gets METEOR {person['meteor']:.1f} and SODA_c {person['soda_c']:.1f}"
+        in told["Within reach"]
+    )
 
 
 def test_a_timeline_keeps_captions_as_text():
@@ -139,7 +163,15 @@ def test_the_leaderboard_ranks_like_with_like(finished_run):
     unfinished = replace(run, name="unfinished", metrics={})
     table = tables.leaderboard([run, better])
     assert list(table.index) == ["better", run.name]
-    assert list(table) == ["METEOR", "CIDEr", "SODA_c", "F1", "seed"]
+    assert list(table) == [
+        "METEOR",
+        "CIDEr",
+        "SODA_c",
+        "F1",
+        "events",
+        "checkpoint chosen on",
+        "seed",
+    ]
     other = replace(run, name="other", metrics=run.metrics | {"meteor": 98.0, "signature": "a"})
     ranked = tables.leaderboard([unfinished, other, run, better])
     assert list(ranked.index) == ["better", run.name, "other", "unfinished"]

@@ -10,6 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from densecap.analysis import plots, tables
+from densecap.analysis.compare import untestable
 from densecap.analysis.figures import Chart
 from densecap.analysis.findings import findings
 from densecap.analysis.matching import FOUND, NEAR
@@ -17,8 +18,8 @@ from densecap.analysis.report.videos import video_data
 from densecap.analysis.runs import Run, read_run
 from densecap.analysis.systems import Analysis
 from densecap.errors import InputError, require
-from densecap.files import PathLike, write_text
-from densecap.metrics.display import LABELS, format_coverage
+from densecap.files import PathLike, remember, write_text
+from densecap.metrics.display import LABELS
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +44,12 @@ def write_report(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"pictures": _pictures, "number": _number, "coverage": format_coverage}
+    environment.filters |= {"pictures": _pictures, "number": _number}
     page = environment.get_template("page.html").render(
         name=system.name,
         analyses=analyses,
         scored=scored,
+        caveats=[caveat for each in analyses or runs for caveat in each.caveats],
         scores=_scores(scored) if scored else None,
         findings=[findings(each) for each in analyses],
         charts=_charts(analyses if located else [], runs),
@@ -60,6 +62,7 @@ def write_report(
         near=NEAR,
     )
     write_text(path, page)
+    remember(path)
     return path
 
 
@@ -83,11 +86,15 @@ def page_path(output: PathLike) -> Path:
 
 def _scores(analyses: list[Analysis]) -> dict[str, Any]:
     first, *others = analyses
+    untested = untestable(first.scored, others[0].scored) if others else None
+    alone = not others and first.finds_events
     return {
+        "about": [tables.about(each)[each.name] for each in analyses],
+        "untested": untested,
         "headlines": [LABELS[key] for key in tables.headlines_of(first)],
         "systems": list(map(tables.scores, analyses)),
-        "difference": tables.scores(others[0], first) if others else None,
-        "by_threshold": list(map(tables.by_threshold, analyses)),
+        "difference": tables.scores(others[0], first) if others and not untested else None,
+        "by_threshold": tables.by_threshold(first) if alone else pd.DataFrame(),
     }
 
 

@@ -45,7 +45,8 @@ function sidesOf(video) {
     });
     const count = system.counts[video];
     const cut = events.length < count ? ` (the ${events.length} most confident of ${count})` : "";
-    return { name: system.name + cut, style: `system${index}`, events };
+    const none = system.unseen.includes(video) ? "This video had no features." : "No events.";
+    return { name: system.name + cut, style: `system${index}`, events, none };
   });
   const sides = [...files.filter((side) => side.events.length), ...systems];
   if (data.timed) sides.forEach((side) => side.events.sort((a, b) => a.start - b.start));
@@ -102,7 +103,7 @@ function sentences(side) {
     event.row = element("li", outcomeOf(event), event.button);
     return event.row;
   });
-  const list = rows.length ? element("ol", "", ...rows) : element("p", "note", "No events.");
+  const list = rows.length ? element("ol", "", ...rows) : element("p", "note", side.none);
   return element("div", side.style, element("h4", "", side.name), list);
 }
 

@@ -29,6 +29,8 @@ function filters() {
   add("", "all videos", videos);
   const playable = videos.filter((video) => data.links[video]);
   if (playable.length) add("playable", "with a video file to play", playable);
+  const unseen = data.systems.flatMap((system) => system.unseen);
+  if (unseen.length) add("unseen", "without features", unseen);
   const judges = data.systems.filter((system) => system.findsEvents);
   const faults = { missed: "missed events", duplicate: "duplicates", spurious: "spurious events" };
   for (const [fault, words] of judges.length ? Object.entries(faults) : []) {

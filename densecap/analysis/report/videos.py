@@ -28,6 +28,7 @@ def video_data(
     """`sources` are where the video files are, and `folder` is where the page will be."""
     first = analyses[0]
     ids = list(first.task.videos)
+    place_of = {video: place for place, video in enumerate(ids)}
     sentences: dict[str, int] = {}
 
     def rows(events: pd.DataFrame, *more: str) -> list[list[Any]]:
@@ -36,7 +37,7 @@ def video_data(
         return _by_video(events.assign(sentence=numbers), columns, ids)
 
     def places(events: pd.DataFrame, chosen: pd.Series) -> list[int]:
-        return pd.Index(ids).get_indexer(events.video[chosen].unique()).tolist()
+        return [place_of[video] for video in events.video[chosen].unique()]
 
     systems = []
     for analysis in analyses:
@@ -48,11 +49,16 @@ def video_data(
                 "name": analysis.name,
                 "scores": {label: _values(scores[label][ids]) for label in scores},
                 "counts": list(map(len, analysis.task.predictions)),
+                "unseen": [n for n, video in enumerate(ids) if video in analysis.without_features],
                 "findsEvents": analysis.finds_events,
                 "events": rows(predicted, "tiou", "outcome", "meteor", "match"),
-                "truth": _by_video(analysis.matches.true, ["tiou", "outcome"], ids) if judged else None,
+                "truth": _by_video(analysis.matches.true, ["tiou", "outcome"], ids)
+                if judged
+                else None,
                 "faults": {
-                    fault: [place for side in judged for place in places(side, side.outcome == fault)]
+                    fault: [
+                        place for side in judged for place in places(side, side.outcome == fault)
+                    ]
                     for fault in FAULTS
                 },
                 "repeated": [

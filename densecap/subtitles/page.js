@@ -10,12 +10,11 @@ const events = [...document.querySelectorAll("li button")].map((row, index) => {
   const [start, end] = [Number(row.dataset.start), Number(row.dataset.end)];
   // A cue's text is markup, so it is given the sentence in its escaped form.
   const text = row.querySelector("span").innerHTML;
-  return { row, bar: bars[index], start, end, text, cue: new VTTCue(start, end, text) };
+  return { row, bar: bars[index], start, end, cue: new VTTCue(start, end, text) };
 });
 
 captions.mode = "showing";
 for (const event of events) {
-  captions.addCue(event.cue);
   event.row.onclick = event.bar.onclick = (click) => {
     click.stopPropagation();
     clicked = event;
@@ -59,7 +58,9 @@ function update(wanted) {
     const on = active.includes(event);
     for (const node of [event.row, event.bar]) node.classList.toggle("active", on);
     event.row.classList.toggle("late", event.start >= video.duration);
-    event.cue.text = on && !cued.includes(event) ? "" : event.text;
+    const crowded = on && !cued.includes(event);
+    if (crowded && event.cue.track) captions.removeCue(event.cue);
+    if (!crowded && !event.cue.track) captions.addCue(event.cue);
   }
   for (const node of [wanted?.row, wanted?.bar]) node?.scrollIntoView({ block: "nearest" });
 }

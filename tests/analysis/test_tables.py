@@ -111,7 +111,7 @@ def test_outcomes_are_those_of_precision_and_recall():
 
     def events(least):
         spans = np.sort(random.integers(0, 12, (random.integers(least, 5), 2))) + np.arange(2)
-        return [Event(*map(float, span), "A dog runs.") for span in spans]
+        return [Event(*map(float, span), f"Dog {random.integers(99)} runs.") for span in spans]
 
     files = [{f"v{n}": Video(13, tuple(events(1))) for n in range(m, 60)} for m in (9, 0, 20)]
     analysis = analyse({f"v{n}": events(0) for n in range(60)}, files, time_unit="s")
@@ -125,7 +125,7 @@ def test_outcomes_are_those_of_precision_and_recall():
 
 def test_a_second_annotator_is_the_ceiling_within_reach():
     second = {
-        name: Video(v.duration, (Event(0, 30, "A man and a dog."),))
+        name: Video(v.duration, (Event(0, 30, f"A man and a dog in a {name}."),))
         for name, v in REFERENCES.items()
     }
     told = findings(analyse(PREDICTIONS, [REFERENCES, second]))

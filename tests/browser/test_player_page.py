@@ -91,7 +91,7 @@ def test_overlapping_events_leave_the_video_in_sight(page, video, count):
             expect(page.locator("li").nth(number)).to_be_in_viewport(ratio=0.9)
             expect(page.locator("video")).to_be_in_viewport(ratio=1)
             assert page.evaluate(OVERFLOW) == [0, 0]
-    cued = "[...captions.cues].filter((c) => c.text && c.startTime <= video.currentTime + 0.001)"
+    cued = "[...captions.cues].filter((c) => c.startTime <= video.currentTime + 0.001)"
     texts = page.evaluate(f"{cued}.map((cue) => cue.text)")
     assert len(texts) == 2 and f"Thing {count // 2} happens." in texts
 

@@ -112,7 +112,7 @@ def many(count=60):
 
 def test_a_repeated_caption_opens_exactly_its_videos(page, tmp_path):
     said = ["A dog runs.", "a dog runs", "A dog runs. Then it sits.", "A cat.", "A DOG RUNS!"]
-    references = {name: Video(9, (Event(0, 9, "A dog runs."),)) for name in "abcde"}
+    references = {name: Video(9, (Event(0, 9, f"Dog {name} runs."),)) for name in "abcde"}
     ours = {name: [Event(0, 8, text)] for name, text in zip("abcde", said, strict=True)}
     theirs = {name: [Event(0, 1, "A dog runs.")] for name in "cd"}
     show(page, tmp_path, ours, theirs, references=references)
@@ -166,7 +166,8 @@ def test_sorting_goes_back_to_the_top(page, tmp_path):
 
 def test_one_annotators_times_miss_nothing(page, tmp_path):
     other = {
-        name: Video(v.duration, (Event(27, 29, "Something."),)) for name, v in REFERENCES.items()
+        name: Video(v.duration, (Event(27, 29, f"A view of the {name}."),))
+        for name, v in REFERENCES.items()
     }
     show(page, tmp_path, PERFECT, references=[other, REFERENCES])
     expect(page.locator(".card", has_text="F1").locator("b")).to_have_text("100.00")

@@ -1,4 +1,4 @@
-"""The data from which the page draws each video, in rows that page.js names."""
+"""The data from which the page draws each video, in rows that cards.js names."""
 
 import logging
 from collections.abc import Sequence

@@ -11,7 +11,7 @@ from densecap.analysis.figures import Chart, colour, panels, styled
 from densecap.analysis.matching import events_table
 from densecap.analysis.plots import events_chart
 from densecap.analysis.runs import read_run
-from densecap.annotations.readers import read_annotations
+from densecap.annotations.readers import USUAL_SPLIT, read_annotations
 from densecap.data.tokenizer import split
 from densecap.errors import require
 from densecap.files import PathLike
@@ -29,7 +29,7 @@ def read_dataset(train: PathLike, *val: PathLike) -> pd.DataFrame:
     files = [("training", train), *(("validation", path) for path in val)]
     parts = []
     for role, path in files:
-        videos = read_annotations(path, role)
+        videos = read_annotations(path, role if role == "training" else USUAL_SPLIT)
         events = events_table(Timelines.of([v.events for v in videos.values()]), list(videos))
         events.insert(0, "split", role if role == "training" or len(val) < 2 else Path(path).stem)
         durations = {name: video.duration for name, video in videos.items()}

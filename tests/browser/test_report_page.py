@@ -1,12 +1,10 @@
 """The report in headless Chromium, with the network off."""
 
-import shutil
-
 import numpy as np
 import pytest
 from analysis_examples import PERFECT, PREDICTIONS, REFERENCES
 from generated_video import write_video
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from densecap import Event
 from densecap.analysis import tables
@@ -16,24 +14,6 @@ from densecap.annotations.predictions import write_predictions
 from densecap.events import Origin, Results, Video
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{ 1 }} <!--"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program).new_context(offline=True)
-
-
-@pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("requestfailed", lambda r: r.url.startswith("http") and faults.append(r.url))
-    yield page
-    page.close()
-    assert faults == []
 
 
 def shown(page):

@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any
 
 from tqdm import tqdm
@@ -18,13 +18,17 @@ LINE_SECONDS = 30.0
 def progress(
     items: Iterable[Any] | None, doing: str, unit: str, total: float | None = None
 ) -> tqdm:
-    """Iterate over `items`, or call `update`. `total` is needed unless `items` has a length."""
-    counts = "{n:,.0f} of {total:,.0f} {unit} [{elapsed}<{remaining}]"
-    options = {"total": total, "unit": unit, "delay": FIRST_SECONDS}
-    if sys.stderr.isatty():
-        return tqdm(items, doing, bar_format="{l_bar}{bar}| " + counts, leave=False, **options)
-    form = "{desc}: {percentage:.0f}%, " + counts
-    return _Lines(items, doing, bar_format=form, file=io.StringIO(), **options)
+    """Iterate over `items`, or call `update`. With no length and no `total`, it only counts."""
+    total = len(items) if total is None and isinstance(items, Sized) else total
+    terminal = sys.stderr.isatty()
+    form = "{desc}: {n:,.0f} {unit} [{elapsed}]"
+    if total:
+        form = "{l_bar}{bar}| " if terminal else "{desc}: {percentage:.0f}%, "
+        form += "{n:,.0f} of {total_fmt} {unit} [{elapsed}<{remaining}]"
+    options = {"total": total, "unit": unit, "bar_format": form, "delay": FIRST_SECONDS}
+    if terminal:
+        return tqdm(items, doing, leave=False, **options)
+    return _Lines(items, doing, file=io.StringIO(), **options)
 
 
 class _Lines(tqdm):

@@ -22,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", required=True, type=Path, help="an HDF5 file; one that exists is added to")
     add("--fps", type=float, help="frames taken a second (default: 1; for I3D, 25)")
     add("--stack", type=int, help="frames in one row of I3D (default: 64)")
+    add(
+        "--resize",
+        choices=("pil", "ffmpeg"),
+        default="pil",
+        help="what scales the frames; ffmpeg matches the published CLIP L/14 features",
+    )
     add("--weights", type=Path, help="a state dict to use instead of the public weights")
     add("--raft-weights", type=Path, help="the same for the optical flow network of i3d_flow")
     add("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
@@ -52,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
         args.model,
         fps=args.fps,
         stack=args.stack,
+        resize=args.resize,
         weights=args.weights,
         raft_weights=args.raft_weights,
         device=args.device,

@@ -85,7 +85,7 @@ class DenseCaptioner:
         streams = Streams(paths, clips=whole and events is None)
         self.checkpoint.fusion.check(streams.specs, streams)
         if videos is None:
-            videos = dict.fromkeys(streams.stores[0].ids, Video(None))
+            videos = dict.fromkeys(streams.ids, Video(None))
         elif isinstance(videos, str | os.PathLike):
             videos = read_videos(videos, subset or USUAL_SPLIT)
         present = streams.find(videos, "listed")

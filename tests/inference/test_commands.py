@@ -154,6 +154,8 @@ def test_progress_is_lines_without_a_terminal(monkeypatch, caplog, capsys):
     with progress.progress(None, "Extracting", "videos", 4) as counter:
         counter.update(2.2)
     assert caplog.messages[-1].startswith("Extracting: 55%, 2 of 4 videos")
+    assert list(progress.progress(iter("ab"), "Reading", "arrays")) == ["a", "b"]
+    assert caplog.messages[-1].startswith("Reading: 2 arrays")
     assert "\r" not in capsys.readouterr().err
 
 
@@ -165,6 +167,20 @@ def test_escapes_never_reach_the_terminal(predict, films, tmp_path, capsys):
     assert main(["features", "info", str(shutil.copy(films / "f.h5", tmp_path / name))]) == 0
     for text in capsys.readouterr():
         assert r"x\x1b]0;title\x07" in text and not set(text) & set("\x1b\x07\x9b\r")
+
+
+def test_the_choice_of_scaler_reaches_the_extractor(films, tmp_path, capsys):
+    words = [
+        films / "videos",
+        "--model",
+        "i3d",
+        "--resize",
+        "ffmpeg",
+        "--output",
+        tmp_path / "f.h5",
+    ]
+    assert main(["features", "extract", *map(str, words)]) == 1
+    assert "for CLIP by ffmpeg" in capsys.readouterr().err
 
 
 def test_a_missing_library_gets_one_line(predict, tmp_path, monkeypatch, capsys):

@@ -66,9 +66,9 @@ def _losses(analysis: Analysis) -> Iterator[tuple[str, str]]:
         yield "Localisation", f"The same sentences at the true times {times}"
     yield (
         "Wording",
-        f"The references' own sentences at the same times {words} That ceiling cannot be "
-        "reached, even by a person, since two people word one event differently. A large gap is "
-        "normal, and does not show that the wording is at fault.",
+        f"The references' own sentences at the same times {words} On real data that ceiling "
+        "cannot be reached, even by a person, since two people word one event differently. A "
+        "large gap is normal there, and does not show that the wording is at fault.",
     )
 
 

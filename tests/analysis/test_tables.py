@@ -177,6 +177,17 @@ def test_the_leaderboard_ranks_like_with_like(finished_run):
     assert list(ranked.index) == ["better", run.name, "other", "unfinished"]
 
 
+def test_the_leaderboard_says_what_scores_rest_on(finished_run):
+    run = read_run(finished_run)
+    origin = {"events": "true", "selected_on": "holdout"}
+    metrics = run.metrics | {"origin": origin, "coverage": {"without_features": 2}}
+    others = replace(run, name="given", metrics=metrics), replace(run, name="begun", metrics={})
+    table = tables.leaderboard([run, *others])
+    facts = ["events", "checkpoint chosen on", "videos without features"]
+    assert list(table.loc["given", facts]) == ["true", "holdout", 2]
+    assert table.caveats.dropna().to_dict() == {"begun": "unfinished"}
+
+
 def test_a_dataset_in_numbers(tmp_path):
     train = {
         "a": {"duration": 36, "timestamps": [[0, 9], [5, 40]], "sentences": ["A dog.", "a dog"]}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from densecap.annotations.ids import canonical_id
 from densecap.errors import InputError, located, some
@@ -146,7 +145,7 @@ class _Import:
         with self.writing:
             for source in sources:
                 with opened(source, self.output.parent, self.key) as entries:
-                    for entry in tqdm(entries, source.name, unit=" arrays", delay=2, disable=None):
+                    for entry in progress(entries, f"Importing {source.name}", "arrays"):
                         if not self.timestamps.take(entry):
                             self._add(entry)
         with located(some(list(map(str, sources)))):

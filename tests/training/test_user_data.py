@@ -79,9 +79,10 @@ def test_streams_of_different_rates_are_fused(files, tmp_path):
     folder = runs.run(files, tmp_path / "run", f"data.features=[{files[2]},{slow}]")
     captioner = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt")
     assert captioner.checkpoint.model.sizes.feature_width == 37
-    for wrong in ([files[2]], [slow, files[2]]):
-        with pytest.raises(InputError, match="the model reads"):
-            captioner.predict(wrong, files[1])
+    with pytest.raises(InputError, match="the model reads"):
+        captioner.predict([files[2]], files[1])
+    in_order = captioner.predict([files[2], slow], files[1])
+    assert captioner.predict([slow, files[2]], files[1]) == in_order
 
 
 def test_sizes_come_from_the_training_data_alone(files, tmp_path, caplog):

@@ -6,6 +6,7 @@ setup(
     packages=[
         *find_packages(include=["densecap*"]),
         "densecap.experiments",
+        "densecap.experiments.methods",
         "densecap.experiments.sweeps",
     ],
     package_dir={"densecap": "densecap", "densecap.experiments": "experiments"},

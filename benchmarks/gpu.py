@@ -18,7 +18,7 @@ from densecap import DenseCaptioner
 from densecap.annotations.readers import read_annotations
 from densecap.config.compose import compose
 from densecap.data.batch import Batch
-from densecap.data.batches import Schedule
+from densecap.data.batches import Batches, BatchSampler
 from densecap.hardware import has_bf16
 from densecap.training.graphs import GraphedLosses, Losses
 from densecap.training.preparation import prepare
@@ -40,8 +40,10 @@ def check_training(root: Path, features: Path) -> None:
     steady = "model.dropout=0", "encoder.scene_noise=0", "encoder.channel_dropout=0"
     config = compose(["experiment=anet_dense", *steady, *files])
     locate_files(config)
-    checkpoint, batches = prepare(config, read_splits(config), None)
-    keys = list(islice(Schedule(len(batches.examples.duration), config.data.batch_size, 0), 3))
+    checkpoint, data = prepare(config, read_splits(config), None)
+    checkpoint.model.prepare_all(data)
+    batches = Batches(data.examples, data.feed, config.data.crop, config.data.jitter)
+    keys = list(islice(BatchSampler(len(data.clips), config.data.batch_size, 0), 3))
     plain, fast = checkpoint.model, copy.deepcopy(checkpoint.model).cuda()
     fixed, graphed = batches.in_one_shape(iter(keys)), GraphedLosses(fast)
     optimizer = torch.optim.Adam(plain.parameters())

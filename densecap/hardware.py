@@ -78,6 +78,12 @@ def has_bf16(accelerator: str | None) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def free_memory(device: torch.device) -> int:
+    """The bytes that new tensors can take on a CUDA device."""
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
 def reuse_freed_memory() -> None:
     """glibc hands large tensors back to the system at once, and each step faults them in again."""
     if platform.libc_ver()[0] == "glibc":

@@ -1,7 +1,5 @@
-# DistilGPT2, fine-tuned as the captioner. It needs the language-model extra.
 defaults:
   - uca_dense
-  - override /captioner: language_model
-  - override /decoding: greedy
+  - /method/language_model
 trainer:
   max_epochs: 4

@@ -1,4 +1,3 @@
-# An LSTM with temporal attention; captioner.attention=false gives it the mean alone.
 defaults:
   - uca_dense
-  - override /captioner: lstm
+  - /method/lstm

@@ -1,4 +1,3 @@
-# Set prediction with Hungarian matching and an event counter, as in PDVC.
 defaults:
   - uca_dense
-  - override /proposals: queries
+  - /method/queries

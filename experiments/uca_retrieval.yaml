@@ -1,4 +1,3 @@
-# Training captions retrieved in a learned joint space.
 defaults:
   - uca_dense
-  - override /captioner: retrieval
+  - /method/retrieval

@@ -33,3 +33,14 @@ def finished_run(files, tmp_path_factory):
     import runs
 
     return runs.run(files, tmp_path_factory.mktemp("finished") / "run")
+
+
+@pytest.fixture(autouse=True)
+def plug_ins_are_forgotten():
+    """Or a test would find the components that an earlier one registered."""
+    from densecap.registry import PARTS
+
+    yield
+    for parts in PARTS.values():
+        for name in [name for name in parts if not parts[name].__module__.startswith("densecap.")]:
+            del parts[name]

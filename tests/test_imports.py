@@ -1,4 +1,4 @@
-"""Imports point one way."""
+"""Imports point one way, and only models know what they are made of."""
 
 import ast
 from pathlib import Path
@@ -10,6 +10,7 @@ ORDER = [
     *("annotations", "features", "datasets", "extract", "metrics", "subtitles", "data", "models"),
     *("sources", "config", "inference", "analysis", "tracking", "training", "cli"),
 ]
+COMPONENTS = ("encoder", "proposals", "captioner", "objective")
 
 
 def test_no_module_imports_from_a_later_layer():
@@ -24,3 +25,13 @@ def test_no_module_imports_from_a_later_layer():
                 if ORDER.index(used) > ORDER.index(layer):
                     backwards.append(f"{path.relative_to(root)} imports {node.module}")
     assert backwards == []
+
+
+def test_nothing_outside_models_reaches_for_a_component():
+    root, reaching = Path(densecap.__file__).parent, []
+    for path in root.rglob("*.py"):
+        if path.relative_to(root).parts[0] != "models":
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.Attribute) and node.attr in COMPONENTS:
+                    reaching.append(f"{path.relative_to(root)}: {ast.unparse(node)}")
+    assert reaching == []

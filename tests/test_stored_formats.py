@@ -17,6 +17,33 @@ def in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
 
 
+COMPONENTS = Path(__file__).parent / "fixtures" / "components_format_1"
+PREDICTED = runs.read(COMPONENTS / "predictions.json")
+
+
+@pytest.mark.parametrize("name", PREDICTED)
+def test_every_component_of_format_1_predicts_the_same_and_is_saved_again(name):
+    elsewhere = {"default": "run/checkpoints/best.ckpt", "text_only": "text_only.ckpt"}
+    path, plugins = (
+        elsewhere.get(name, COMPONENTS / f"{name}.ckpt"),
+        [str(COMPONENTS / "my_parts.py")],
+    )
+    features = ["features.h5", *[COMPONENTS / "second.h5"] * (name == "two_streams")]
+    videos = "val.json"
+    if name == "whole_neighbours":  # annotated spans would be cut out
+        videos = runs.write(Path("ids.json"), list(runs.read(Path(videos))))
+    DenseCaptioner.load(path, plugins=plugins).checkpoint.save("again.ckpt")
+    for decoding, expected in PREDICTED[name].items():
+        for file in (path, "again.ckpt"):
+            found = DenseCaptioner.load(file, decoding=decoding).predict(features, videos)
+            assert {v: [e.sentence for e in events] for v, events in found.items()} == {
+                v: [sentence for *_, sentence in events] for v, events in expected.items()
+            }
+            times = [time for events in found.values() for e in events for time in (e.start, e.end)]
+            stored = [time for events in expected.values() for e in events for time in e[:2]]
+            assert times == pytest.approx(stored, abs=0.002)
+
+
 @pytest.mark.parametrize(
     ("checkpoint", "expected"),
     [

@@ -9,10 +9,17 @@ import torch
 
 from densecap.data.batches import Batches, Examples
 from densecap.data.timeline import Clip
-from densecap.data.tokenizer import Tokenizer
+from densecap.data.tokenizer import Tokenizer, Words
+from densecap.data.training_set import TrainingSet
 from densecap.events import Event
-from densecap.models import DenseModel, Sizes
+from densecap.features.store import FeatureSpec
+from densecap.inference.checkpoint import Checkpoint
+from densecap.models import Sizes
+from densecap.models.model import build_model
 from densecap.registry import PARTS
+from densecap.sources.feed import SourceFeed
+from densecap.sources.fusion import Fusion
+from densecap.sources.sources import Sources
 
 ROWS, FEATURES = 20, 12
 CLIPS = {
@@ -27,8 +34,28 @@ CLIPS = {
         Event(30, 54, "The dog catches a ball."),
     ],
 }
-TOKENIZER = Tokenizer.build([event.sentence for events in CLIPS.values() for event in events], 100)
+TOKENIZER = Words.build([event.sentence for events in CLIPS.values() for event in events], 100)
 EXAMPLES = Examples.of(CLIPS, TOKENIZER)
+
+
+class Reversed(Tokenizer):
+    """The same words under other ids. As in T5, sentences start with the padding."""
+
+    size = TOKENIZER.size
+    pad = start = size - 1 - TOKENIZER.pad
+    end = size - 1 - TOKENIZER.end
+
+    def encode(self, sentence):
+        return [self.size - 1 - token for token in TOKENIZER.encode(sentence)]
+
+    def decode(self, ids):
+        return TOKENIZER.decode(self.size - 1 - token for token in ids)
+
+    def spellings(self):
+        return TOKENIZER.spellings()[::-1]
+
+    def state(self):
+        return {"name": "reversed"}
 
 
 class FixedRows:
@@ -46,8 +73,11 @@ class FixedRows:
         return self.values[clips]
 
 
-def batch(clips=(0, 1, 2), **options):
-    return Batches(EXAMPLES, FixedRows(), **options)[(0,), np.array(clips)]
+FEED = SourceFeed(list(CLIPS), FixedRows(), {})
+
+
+def batch(clips=(0, 1, 2), tokenizer=TOKENIZER, **options):
+    return Batches(Examples.of(CLIPS, tokenizer), FEED, **options)[(0,), np.array(clips)]
 
 
 @cache
@@ -77,18 +107,22 @@ def captioner_options(name):
     return PARTS["captioner"][name].completed({"name": name, "model": language_model().name})
 
 
-def model(proposals="grid", captioner="transformer", blind=False):
+def model(proposals="grid", captioner="transformer", tokenizer=TOKENIZER):
     torch.manual_seed(0)
-    lengths = EXAMPLES.lengths
-    sizes = Sizes(ROWS, 32, 0.0, FEATURES, len(TOKENIZER.words), int(lengths.max()), 3, 2.0, 6)
-    made = DenseModel(
-        sizes,
-        encoder={"name": "transformer", "layers": 1, "scene_noise": 0, "channel_dropout": 0},
-        proposals={"name": proposals},
-        captioner=captioner_options(captioner),
-        blind=blind,
-    )
-    if made.captioner is not None:
-        made.captioner.rarity.copy_(EXAMPLES.rarity(TOKENIZER))
-        made.captioner.prepare([batch()], TOKENIZER)
+    sizes = Sizes(ROWS, 32, 0.0, FEATURES, int(EXAMPLES.lengths.max()), 3, 2.0, 6, tokenizer)
+    recipe = {
+        "model": {"name": "two_stage"},
+        "encoder": {"name": "transformer", "layers": 1, "scene_noise": 0, "channel_dropout": 0},
+        "proposals": {"name": proposals},
+        "captioner": captioner_options(captioner),
+        "objective": {"name": "supervised"},
+    }
+    made = build_model(recipe, sizes)
+    made.prepare_all(TrainingSet({}, Examples.of(CLIPS, tokenizer), FEED, 3, 0))
     return made
+
+
+def checkpoint(model, blind=False, window=60.0):
+    sources, zeros = Sources({"name": "i3d"}, [], blind), torch.zeros(FEATURES)
+    sources.features.fusion = Fusion([FeatureSpec(FEATURES)], ROWS, zeros, zeros + 1)
+    return Checkpoint(model.eval(), sources, {"name": "greedy"}, window, {})

@@ -18,17 +18,18 @@ from densecap.analysis.figures import Chart, colour, panels, styled
 from densecap.analysis.plots import shortened
 from densecap.data.packing import Shape, pack_captions
 from densecap.data.timeline import Clip
-from densecap.data.tokenizer import split
 from densecap.errors import InputError
 from densecap.events import Event, Video
 from densecap.extract.pictures import upright
 from densecap.extract.video import VideoFile
 from densecap.features.store import Track
+from densecap.features.streams import Streams
 from densecap.files import PathLike
 from densecap.inference import DenseCaptioner
 from densecap.inference.predictor import Predictor
-from densecap.models import SequenceCaptioner
 from densecap.models.decoding.search import Greedy
+from densecap.sources.library import Library
+from densecap.sources.rows import TrackRows
 
 _FRAMES = 10
 
@@ -110,19 +111,21 @@ def plot_words(look: Look) -> Chart:
 @torch.enable_grad()
 def _look(predictor: Predictor, tracks: Sequence[Track], clip: Clip, event: Event) -> Look:
     checkpoint = predictor.checkpoint
-    writer = checkpoint.model.captioner
-    if not isinstance(writer, SequenceCaptioner):
-        raise InputError("this model does not write word by word, so there is nothing to trace")
-    words = [word.strip() for word in split(event.sentence)][: writer.sizes.max_tokens]
-    targets = np.array(checkpoint.tokenizer.encode(event.sentence)[: writer.sizes.max_tokens])
+    tokenizer, limit = checkpoint.tokenizer, checkpoint.model.sizes.max_tokens
+    words = tokenizer.pieces(event.sentence)[:limit]
+    targets = np.array(tokenizer.encode(event.sentence)[:limit])
     lengths, video = np.array([len(targets)]), np.zeros(1, int)
-    packed = pack_captions(targets, lengths, video, Shape(1, len(targets), len(targets), 1))
+    packed = pack_captions(
+        targets, lengths, video, Shape(1, len(targets), len(targets), 1), tokenizer
+    )
     captions = tree_map(lambda tensor: tensor.to(predictor.device), packed)
 
-    features = checkpoint.fusion(tracks, clip).float().requires_grad_()
-    encoded, spans = predictor.encode(features[None], [clip]), predictor.spans([clip], [[event]])
+    rows = TrackRows(tracks, checkpoint.fusion, [clip])
+    inputs = checkpoint.sources.feed(Library(Streams([])), [clip], rows).take(video)
+    features = inputs.features[0].float().requires_grad_()
+    inputs, _ = predictor.prepared(inputs._replace(features=features[None]))
     with torch.backends.cudnn.flags(enabled=False):  # its LSTM has gradients only in training
-        logits = writer.logits(encoded, spans, captions)
+        logits = checkpoint.model.token_logits(inputs, predictor.spans([clip], [[event]]), captions)
     chosen = logits.log_softmax(-1).gather(1, captions.targets[:, None])[: len(words), 0]
     weights = np.zeros((len(words), len(features)))
     for row, word in enumerate(chosen):

@@ -41,7 +41,15 @@ def run(args: argparse.Namespace) -> int:
     name, uses = Counter(video.stem for video in videos).most_common(1)[0]
     if uses > 1:
         raise InputError(f"two videos are called {name}: caption them separately")
-    inputs = [*videos, args.checkpoint, *args.plugin, *args.weights, args.raft_weights]
+    sources = dict(args.source)
+    inputs = [
+        *videos,
+        *sources.values(),
+        args.checkpoint,
+        *args.plugin,
+        *args.weights,
+        args.raft_weights,
+    ]
     output = Path(args.output) if args.output else None
     if output and (output.is_dir() or not output.suffix or args.output.endswith(("/", os.sep))):
         form, together = args.format or "json", False
@@ -55,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     check_outputs(dict.fromkeys(targets), inputs, overwrite=args.overwrite)
 
     captioner = load_model(args)
-    if form in ("vtt", "srt") and captioner.checkpoint.model.captioner is None:
+    if form in ("vtt", "srt") and not captioner.checkpoint.model.task.captions:
         raise InputError(f"{args.checkpoint} writes no sentences for subtitles: use json or html")
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
     for extractor in captioner.extractors(**options):  # a fault here is no one video's
@@ -64,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     for number, (video, target) in enumerate(zip(videos, targets, strict=True), start=1):
         log.info(f"Captioning {number:,} of {len(videos):,}: {video}")
         try:
-            events = captioner.caption(video, **options)
+            events = captioner.caption(video, sources=sources, **options)
             if not together:
                 _emit(render(form, events, video, target), target, args.overwrite)
             found[video.stem] = events

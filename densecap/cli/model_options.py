@@ -22,6 +22,14 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--plugin", action="append", default=[], help="a module or .py file that registers a part"
     )
     parser.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        type=_named_path,
+        metavar="NAME=PATH",
+        help="a further input that the model reads",
+    )
+    parser.add_argument(
         "--overwrite", action="store_true", help="replace an output that is yours, or was edited"
     )
 
@@ -43,6 +51,13 @@ def load_model(args: argparse.Namespace) -> DenseCaptioner:
     model = DenseCaptioner.load(args.checkpoint, device=args.device, plugins=args.plugin, **options)
     log.info(f"The model runs on {describe_device(model.device, 'float32')}")
     return model
+
+
+def _named_path(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not path:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=PATH")
+    return name, Path(path).expanduser()
 
 
 def _value(key: str, text: str) -> Any:

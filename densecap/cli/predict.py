@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
-    parser.add_argument("--features", type=Path, nargs="+", required=True, help="one a stream")
+    parser.add_argument("--features", type=Path, nargs="+", default=[], help="one a stream")
     parser.add_argument(
         "--videos", type=Path, help="annotations, or ids alone (default: all in the features)"
     )
@@ -28,12 +28,15 @@ def run(args: argparse.Namespace) -> None:
     from densecap.metrics.checks import collapse
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]
-    inputs = [args.checkpoint, *args.plugin, *shards, args.videos, args.events]
+    sources = dict(args.source)
+    inputs = [args.checkpoint, *args.plugin, *shards, *sources.values(), args.videos, args.events]
     check_outputs([args.output], inputs, overwrite=True)
     if args.output.suffix.lower() not in ("", ".json"):
         raise InputError(f"{args.output}: a submission file is JSON, so end its name with .json")
     check_outputs([args.output], inputs, overwrite=args.overwrite)
-    predictions = load_model(args).predict(args.features, args.videos, args.events, args.split)
+    predictions = load_model(args).predict(
+        args.features, args.videos, args.events, args.split, sources=sources
+    )
     check_outputs([args.output], inputs, overwrite=args.overwrite)  # it may be edited meanwhile
     write_predictions(args.output, predictions)
     remember(args.output)

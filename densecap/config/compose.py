@@ -7,7 +7,9 @@ import inspect
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import field, make_dataclass
+from copy import copy
+from dataclasses import field, fields, make_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +22,26 @@ from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning import Trainer
 
 from densecap.annotations.documents import read_settings
+from densecap.config.components import recipe
+from densecap.config.experiments import store_files
 from densecap.config.overrides import key_of, quoted, value_of
-from densecap.config.schema import TRAINER_DEFAULTS, Config, Features, TextFeatures
-from densecap.errors import InputError
+from densecap.config.schema import TRAINER_DEFAULTS, Config, Model
+from densecap.errors import InputError, require
 from densecap.registry import PARTS, Kind, load_plugins, options
 
 log = logging.getLogger(__name__)
 
-DEFAULT_PARTS = {
+DEFAULT_PARTS: dict[Kind, str] = {
+    "model": "two_stage",
     "encoder": "transformer",
     "proposals": "grid",
     "captioner": "transformer",
+    "objective": "supervised",
     "decoding": "consensus",
     "features": "clip_l14",
 }
+_LISTS: dict[Kind, str] = {"source": "sources", "callback": "callbacks"}  # of any number of these
+_COMPONENTS = ("encoder", "proposals", "captioner", "objective")
 # The run supplies these to the Trainer itself.
 _RESERVED = {"logger", "callbacks", "plugins", "default_root_dir", "enable_checkpointing"}
 
@@ -45,17 +53,28 @@ def compose(overrides: Sequence[str], defaults: Mapping[str, Any] | None = None)
     """
     overrides = [quoted(override) for override in overrides]
     with explained():
-        experiments = _store_experiments(value_of("experiment", overrides))
-        chosen = experiments.get(value_of("experiment", overrides), {})
-        load_plugins(as_list(value_of("plugins", overrides) or chosen.get("plugins")))
+        files = [store_files(key, value_of(key, overrides)) for key in ("experiment", "method")]
+        plugins = as_list(value_of("plugins", overrides)) or [
+            plugin for file in files for plugin in as_list(file.get("plugins"))
+        ]
+        load_plugins(plugins)
         _store_schema(defaults or {})
         with hydra.initialize(version_base="1.3", config_path=None):
             composed = hydra.compose("densecap", overrides)
-        return _checked(OmegaConf.to_container(composed, resolve=True))
+        config = _checked(OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+    config.plugins = list(dict.fromkeys([*config.plugins, *plugins]))
+    if files[1] and value_of("name", overrides) is None:
+        config.name += f"_{config.method}"
+    for kind in {key_of(override).partition(".")[0] for override in overrides}:
+        require(
+            kind not in _COMPONENTS or kind in recipe(config),
+            f"model={config.model['name']} has no {kind}: leave out the settings for it",
+        )
+    return config
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """A run's config.yaml, with the `trainer.*` and `data.*` ones of the overrides.
+    """A run's config.yaml, with the `trainer.*`, `data.*` and `sources.*` ones of the overrides.
 
     The folder may be a stranger's, so only plug-ins that the overrides name are run.
     """
@@ -66,6 +85,10 @@ def load(path: Path, overrides: Sequence[str] = ()) -> Config:
             f"'plugins=[{','.join(as_list(saved['plugins']))}]'"
         )
     with explained():
+        saved.setdefault("objective", {"name": DEFAULT_PARTS["objective"]})
+        saved["model"].setdefault("name", DEFAULT_PARTS["model"])
+        for name, source in saved.get("sources", {}).items():
+            source["path"] = value_of(f"sources.{name}.path", overrides) or source["path"]
         if "select_on" not in saved:
             saved["select_on"] = _old_selection(path, saved["data"])
         changes = OmegaConf.from_dotlist([o for o in overrides if key_of(o).startswith("trainer")])
@@ -98,15 +121,22 @@ def as_list(value: Any) -> list[str]:
 
 def part_schema(kind: Kind, name: str) -> type:
     """A dataclass of the part's name and options."""
-    fields = [
-        (
-            option.name,
-            Any if option.annotation is option.empty else option.annotation,
-            field(default=MISSING if option.default is option.empty else option.default),
+    shared: dict[Kind, list[tuple[str, Any, Any]]] = {
+        "model": [(each.name, each.type, each.default) for each in fields(Model)],
+        "source": [("path", str, MISSING)],
+    }
+    entries = [("name", str, name), *shared.get(kind, [])]
+    for key, option in options(PARTS[kind][name]).items():
+        require(
+            all(key != entry[0] for entry in entries),
+            f"{kind}={name} cannot have an option {key!r}, which every {kind} has",
         )
-        for option in options(PARTS[kind][name])
+        is_needed = option.default is inspect.Parameter.empty
+        entries.append((key, option.type, MISSING if is_needed else option.default))
+    typed = [
+        (key, hint, field(default_factory=partial(copy, value))) for key, hint, value in entries
     ]
-    return make_dataclass(f"{kind}={name}", [("name", str, field(default=name)), *fields])
+    return make_dataclass(f"{kind}={name}", typed)
 
 
 @contextmanager
@@ -123,6 +153,7 @@ def explained() -> Iterator[None]:
 
 def _checked(settings: Any) -> Config:
     settings["trainer"] = {k: v for k, v in settings["trainer"].items() if v is not None}
+    Model(**{each.name: settings["model"][each.name] for each in fields(Model)})
     config = OmegaConf.to_object(OmegaConf.merge(Config, settings))
     assert isinstance(config, Config)
     return config
@@ -130,44 +161,23 @@ def _checked(settings: Any) -> Config:
 
 def _trainer_schema() -> type:
     names = [name for name in inspect.signature(Trainer).parameters if name not in _RESERVED]
-    fields = [(name, Any, field(default=TRAINER_DEFAULTS.get(name))) for name in names]
-    return make_dataclass("trainer", fields)
+    entries = [(name, Any, field(default=TRAINER_DEFAULTS.get(name))) for name in names]
+    return make_dataclass("trainer", entries)
 
 
 def _store_schema(inherited: Mapping[str, Any]) -> None:
     store = ConfigStore.instance()
-    for kind, parts in PARTS.items():
-        for name in parts:
+    for kind in DEFAULT_PARTS:
+        for name in PARTS[kind]:
             store.store(name, part_schema(kind, name), group=kind)
-    for name in ("clip_l14", "i3d", "tsp", "tsn"):
-        store.store(name, Features(name), group="features")
-    store.store("clip_text", TextFeatures, group="features")
+    for kind, group in _LISTS.items():
+        for name in PARTS[kind]:
+            store.store(name, part_schema(kind, name), group=group, package=f"{group}.{name}")
     store.store("lightning", _trainer_schema(), group="trainer")
     store.store("densecap_schema", Config)
     store.store("densecap_inherited", dict(inherited))
-    groups = [{group: name} for group, name in {**DEFAULT_PARTS, "trainer": "lightning"}.items()]
-    defaults = ["densecap_schema", *groups, "densecap_inherited", {"experiment": None}, "_self_"]
+    groups: list[dict[str, Any]] = [{kind: name} for kind, name in DEFAULT_PARTS.items()]
+    groups += [{"trainer": "lightning"}, *({group: []} for group in _LISTS.values())]
+    files = [{"experiment": None}, {"method": None}]
+    defaults = ["densecap_schema", *groups, "densecap_inherited", *files, "_self_"]
     store.store("densecap", {"defaults": defaults})
-
-
-def _store_experiments(chosen: str | None) -> dict[str | None, Any]:
-    """Offer Hydra the package's experiments and those in ./experiments."""
-    package = Path(__file__).parents[1]
-    # A wheel has them inside the package, and a checkout beside it.
-    shipped = package / "experiments"
-    folders = shipped if shipped.is_dir() else package.parent / "experiments", Path("experiments")
-    paths = {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
-    if chosen is not None and chosen not in paths:
-        raise InputError(
-            f"there is no experiment called {chosen!r}: choose one of {', '.join(paths)}, "
-            f"or write experiments/{chosen}.yaml in this folder"
-        )
-    experiments: dict[str | None, Any] = {}
-    for name, path in paths.items():
-        with path.open(encoding="utf-8-sig") as file:
-            settings = OmegaConf.to_container(OmegaConf.load(file))
-        if not isinstance(settings, dict):
-            raise InputError(f"{path}: an experiment is a mapping of settings")
-        experiments[name] = {"name": name, **settings}
-        ConfigStore.instance().store(name, experiments[name], "experiment", "_global_")
-    return experiments

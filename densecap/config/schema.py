@@ -21,37 +21,22 @@ class Data:
     batch_size: int = 16
     crop: float = 0.5
     jitter: float = 0.1
+    input_dropout: float = 0.15
     memory_gb: float = 4.0
     workers: int = 2
 
     def __post_init__(self) -> None:
         for name in ("rows", "vocabulary", "batch_size"):
             require(getattr(self, name) >= 1, f"data.{name} must be at least 1")
-        for name in ("holdout", "crop", "jitter"):
+        for name in ("holdout", "crop", "jitter", "input_dropout"):
             require(0 <= getattr(self, name) < 1, f"data.{name} is a share, from 0 to under 1")
         require(self.workers >= 0, "data.workers cannot be negative")
 
 
 @dataclass
-class Features:
-    """One of a named dataset's published feature sets."""
-
-    name: str = "clip_l14"
-
-
-@dataclass
-class TextFeatures:
-    """CLIP embeddings of the training captions, standing in for frames."""
-
-    name: str = "clip_text"
-    extractor: str = "clip_b32"
-    prompt: str = "a video frame showing"
-    noise: float = 0.8
-    temperature: float = 0.5
-
-
-@dataclass
 class Model:
+    """What every model has, beside its name and its own options."""
+
     width: int = 128
     dropout: float = 0.1
     cuda_graphs: bool = True
@@ -86,6 +71,7 @@ class Wandb:
 @dataclass
 class Config:
     name: str = "custom"
+    method: str | None = None
     seed: int = 0
     output_dir: str | None = None
     resume: str | None = None
@@ -97,15 +83,18 @@ class Config:
     group: str | None = None
     plugins: list[str] = field(default_factory=list)
     data: Data = field(default_factory=Data)
-    model: Model = field(default_factory=Model)
     optimizer: Optimizer = field(default_factory=Optimizer)
     wandb: Wandb = field(default_factory=Wandb)
     # The keys of these are known only once parts are registered and Lightning is imported.
     features: Any = None
+    sources: dict[str, Any] = field(default_factory=dict)
+    model: Any = None
     encoder: Any = None
     proposals: Any = None
     captioner: Any = None
+    objective: Any = None
     decoding: Any = None
+    callbacks: dict[str, Any] = field(default_factory=dict)
     trainer: Any = None
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ B is videos, R rows, E the events of all the videos together, N their tokens tog
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -51,8 +52,8 @@ class Spans(NamedTuple):
         return Spans(self.video[index], self.bounds[index])
 
 
-class Truth(NamedTuple):
-    """Each video's true events."""
+class GroundTruth(NamedTuple):
+    """Each video's true events, in the order of the `TrainingSet`. Cropping masks some."""
 
     bounds: Tensor  # (B, most events, 2)
     mask: Tensor  # (B, most events)
@@ -61,28 +62,74 @@ class Truth(NamedTuple):
 class Captions(NamedTuple):
     """The tokens of all captions in one dimension.
 
-    A lane holds whole captions of one video, end to end, so attention sees little padding.
+    A packed sequence holds whole captions of one video, end to end, so attention sees little
+    padding.
     """
 
-    inputs: Tensor  # (N,) START, then each word
-    targets: Tensor  # (N,) each word, then END; PAD on padding
+    inputs: Tensor  # (N,) the start token, then each word
+    targets: Tensor  # (N,) each word, then the end token; `pad` on padding
     by_event: Layout
-    by_lane: Layout
-    lane_video: Tensor  # (lanes,)
+    by_sequence: Layout
+    sequence_video: Tensor  # (packed sequences,)
+    pad: Tensor  # () the tokenizer's
 
     def table(self) -> Tensor:
-        """(E, tokens) targets, padded with PAD, which is 0."""
-        return self.by_event.spread(self.targets)
+        """(E, tokens) targets, padded with `pad`."""
+        return self.by_event.spread(self.targets - self.pad) + self.pad
+
+    def mask(self) -> Tensor:
+        """(E, tokens), true for the real targets in `table`."""
+        return self.by_event.spread(self.targets != self.pad)
 
 
-class Batch(NamedTuple):
-    """One training step's data."""
+class Stream(NamedTuple):
+    """One source's T steps in each video, such as frames or spoken words."""
+
+    values: Tensor  # (B, T, ...) vectors or token ids; 0 where masked
+    times: Tensor  # (B, T, 2) start and end
+    mask: Tensor  # (B, T); all False for a video that lacks this input
+
+    def select(self, videos: Tensor) -> Stream:
+        return Stream(*(part[videos] for part in self))
+
+    def keeping(self, kept: Tensor) -> Stream:
+        """With only the (B, T) `kept` steps left, in their places."""
+        mask = self.mask & kept
+        hidden = ~mask.view(*mask.shape, *[1] * (self.values.ndim - 2))
+        return Stream(self.values.masked_fill(hidden, 0), self.times * mask[..., None], mask)
+
+
+class Inputs(NamedTuple):
+    """All that a model knows of some videos. Tensors only, so that a CUDA graph can take them."""
 
     features: Tensor  # (B, R, feature width)
     duration: Tensor  # (B,) seconds
-    truth: Truth
-    spans: Spans  # the true events with their ends jittered, for the captioner
+    streams: dict[str, Stream]  # by the names of their sources
+    clips: Tensor  # (B,) places in the `TrainingSet`; -1 in prediction
+
+    def withheld(self) -> Inputs:
+        """What a blind model knows: the durations. Not even the number of steps is left."""
+        streams = {
+            name: Stream(*(torch.zeros_like(part[:, :1]) for part in stream))
+            for name, stream in self.streams.items()
+        }
+        return self._replace(features=torch.zeros_like(self.features), streams=streams)
+
+
+class Batch(NamedTuple):
+    """One training step's data: the fields of `Inputs`, and what is to be learned from them."""
+
+    features: Tensor
+    duration: Tensor
+    truth: GroundTruth
+    spans: Spans  # the true events with their ends jittered, in the order of `truth.mask`
     captions: Captions
+    streams: dict[str, Stream]
+    clips: Tensor
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.features, self.duration, self.streams, self.clips)
 
     @property
     def events(self) -> int:

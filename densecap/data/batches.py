@@ -3,33 +3,42 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
 
-from densecap.data.batch import Batch, Spans, Truth
+from densecap.data.batch import Batch, GroundTruth, Inputs, Spans
 from densecap.data.packing import Shape, pack_captions, ranks
-from densecap.data.rows import Rows
-from densecap.data.timeline import Clip, crop
+from densecap.data.timeline import Clip, crop, crop_stream
 from densecap.data.tokenizer import Tokenizer
 from densecap.events import Event
 
 Key = tuple[tuple[int, ...], np.ndarray]  # a batch's random seed, and the numbers of its clips
 
 
+class Feed(Protocol):
+    """The inputs of a list of clips."""
+
+    def take(self, clips: np.ndarray, rng: np.random.Generator | None = None) -> Inputs:
+        """Those of the clips with these numbers. Only training gives an `rng`."""
+
+
 @dataclass(frozen=True)
 class Examples:
     """The training events as arrays, tokenized once. C is clips, M the most events in one."""
 
-    duration: np.ndarray  # (C,) seconds
+    clips: list[Clip]
+    events: list[Sequence[Event]]
+    tokenizer: Tokenizer
     bounds: np.ndarray  # (C, M, 2) fractions
     lengths: np.ndarray  # (C, M) tokens in each caption; 0 where there is no event
     offsets: np.ndarray  # (C, M) where each caption begins in `tokens`
     tokens: np.ndarray
 
     @classmethod
-    def of(cls, clips: dict[Clip, Sequence[Event]], tokenizer: Tokenizer) -> Examples:
+    def of(cls, clips: dict[Clip, Sequence[Event]], tokenizer: Tokenizer) -> Self:
         lengths = np.zeros((len(clips), max(map(len, clips.values()))), dtype=int)
         bounds, tokens = np.zeros((*lengths.shape, 2), dtype=np.float32), []
         for row, (clip, events) in enumerate(clips.items()):
@@ -38,15 +47,18 @@ class Examples:
                 tokens += caption
                 lengths[row, column], bounds[row, column] = len(caption), clip.fractions(event)
         offsets = lengths.cumsum().reshape(lengths.shape) - lengths
-        duration = np.array([clip.duration for clip in clips], dtype=np.float32)
-        return cls(duration, bounds, lengths, offsets, np.array(tokens))
+        return cls(
+            list(clips), list(clips.values()), tokenizer, bounds, lengths, offsets, np.array(tokens)
+        )
 
-    def rarity(self, tokenizer: Tokenizer) -> torch.Tensor:
+    def idf(self) -> torch.Tensor:
         """Each word's inverse document frequency; 0 for tokens that are not words."""
-        lengths, words = self.lengths[self.lengths > 0], len(tokenizer.words)
+        lengths, words = self.lengths[self.lengths > 0], self.tokenizer.size
         uses = np.unique(np.repeat(np.arange(len(lengths)), lengths) * words + self.tokens)
         captions_with = np.bincount(uses % words, minlength=words).clip(min=1)
-        return torch.tensor(np.log1p(len(lengths) / captions_with) * tokenizer.is_word()).float()
+        return torch.tensor(
+            np.log1p(len(lengths) / captions_with) * self.tokenizer.is_word()
+        ).float()
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,7 @@ class Batches(Dataset[Batch]):
     """
 
     examples: Examples
-    rows: Rows
+    feed: Feed
     crop: float = 0.0
     jitter: float = 0.0
     shape: Shape = Shape()  # noqa: RUF009
@@ -64,12 +76,13 @@ class Batches(Dataset[Batch]):
     def __getitem__(self, key: Key) -> Batch:
         seed, clips = key
         rng, examples = np.random.default_rng(seed), self.examples
-        features, duration = self.rows.take(clips, rng), examples.duration[clips]
+        features, duration, streams, _ = self.feed.take(clips, rng)
         bounds, mask = examples.bounds[clips], examples.lengths[clips] > 0
         if self.crop:
             windows, bounds, mask = self._cropped(bounds, mask, rng)
-            on_device = torch.from_numpy(windows).to(features.device, non_blocking=True)
-            features, duration = crop(features, on_device), duration * np.diff(windows)[:, 0]
+            on_device = windows.to(features.device, non_blocking=True)
+            features, duration = crop(features, on_device), duration * windows.diff()[:, 0]
+            streams = {name: crop_stream(each, windows) for name, each in streams.items()}
 
         video, lengths = np.nonzero(mask)[0], examples.lengths[clips][mask]
         shape = self.shape.grown(video, lengths)
@@ -79,13 +92,15 @@ class Batches(Dataset[Batch]):
         padding = shape.events - len(video)
         return Batch(
             features,
-            torch.from_numpy(duration),
-            Truth(torch.from_numpy(bounds), torch.from_numpy(mask)),
+            duration,
+            GroundTruth(torch.from_numpy(bounds), torch.from_numpy(mask)),
             Spans(
                 torch.from_numpy(np.pad(video, (0, padding), "edge")),
                 torch.from_numpy(np.pad(np.sort(spans.clip(0, 1)), ((0, padding), (0, 0)))),
             ),
-            pack_captions(tokens, lengths, video, shape),
+            pack_captions(tokens, lengths, video, shape, examples.tokenizer),
+            streams,
+            torch.from_numpy(clips),
         )
 
     def in_one_shape(self, keys: Iterator[Key]) -> Batches:
@@ -98,7 +113,7 @@ class Batches(Dataset[Batch]):
 
     def _cropped(
         self, bounds: np.ndarray, mask: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
         """Random (B, 2) windows, and the events that lie mostly inside them, in their terms."""
         cut, before = self.crop * rng.random(len(mask)), rng.random(len(mask))
         windows = np.stack([cut * before, 1 - cut * (1 - before)], -1).astype(np.float32)
@@ -109,11 +124,12 @@ class Batches(Dataset[Batch]):
 
         windows[~inside()[1].any(1)] = 0, 1
         clipped, kept = inside()
-        return windows, (clipped - windows[:, None, :1]) / np.diff(windows)[:, None], kept
+        bounds = (clipped - windows[:, None, :1]) / np.diff(windows)[:, None]
+        return torch.from_numpy(windows), bounds, kept
 
 
 @dataclass
-class Schedule(Sampler[Key]):
+class BatchSampler(Sampler[Key]):
     """One process's batches for an epoch. The last one is filled up, so that all are one size."""
 
     clips: int

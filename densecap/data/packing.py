@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from densecap.data.batch import Captions, Layout
-from densecap.data.tokenizer import PAD, START
+from densecap.data.tokenizer import Tokenizer
 
 
 class Shape(NamedTuple):
@@ -14,8 +14,8 @@ class Shape(NamedTuple):
 
     events: int = 0
     tokens: int = 0
-    length: int = 0  # of the longest caption, and so of a lane
-    lanes: int = 0
+    length: int = 0  # of the longest caption, and so of a packed sequence
+    sequences: int = 0
 
     def grown(self, video: np.ndarray, lengths: np.ndarray) -> Shape:
         """Large enough for captions of these videos and lengths, rounded so that shapes recur."""
@@ -24,7 +24,9 @@ class Shape(NamedTuple):
             max(self.events, _round_up(len(video), 8)),
             max(self.tokens, _round_up(int(lengths.sum()), 64)),
             length,
-            max(self.lanes, _round_up(int(assign_lanes(video, lengths, length)[-1]) + 1, 2)),
+            max(
+                self.sequences, _round_up(int(assign_sequences(video, lengths, length)[-1]) + 1, 2)
+            ),
         )
 
 
@@ -33,8 +35,8 @@ def ranks(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def assign_lanes(video: np.ndarray, lengths: np.ndarray, length: int) -> np.ndarray:
-    """Each caption's lane. It shares the one before's if it fits and is of the same video."""
+def assign_sequences(video: np.ndarray, lengths: np.ndarray, length: int) -> np.ndarray:
+    """Each caption's packed sequence: the one before's, if it fits and is of the same video."""
     opens, room = np.diff(video, prepend=-1) != 0, 0
     for number, needed in enumerate(lengths.tolist()):
         if opens[number] or needed > room:
@@ -44,21 +46,23 @@ def assign_lanes(video: np.ndarray, lengths: np.ndarray, length: int) -> np.ndar
 
 
 def pack_captions(
-    targets: np.ndarray, lengths: np.ndarray, video: np.ndarray, shape: Shape
+    targets: np.ndarray, lengths: np.ndarray, video: np.ndarray, shape: Shape, tokenizer: Tokenizer
 ) -> Captions:
     """Pad captions to `shape`. `targets` has all their tokens; `lengths` and `video` are (E,)."""
-    tokens = min(shape.tokens, min(shape.events, shape.lanes) * shape.length)
-    inputs = np.where(ranks(lengths) == 0, START, np.roll(targets, 1))
-    padded = np.full((2, tokens), PAD)
+    tokens = min(shape.tokens, min(shape.events, shape.sequences) * shape.length)
+    inputs = np.where(ranks(lengths) == 0, tokenizer.start, np.roll(targets, 1))
+    padded = np.full((2, tokens), tokenizer.pad)
     padded[:, : len(targets)] = inputs, targets
-    lane, lane_video = assign_lanes(video, lengths, shape.length), np.zeros(shape.lanes, dtype=int)
-    lane_video[lane] = video
+    sequence = assign_sequences(video, lengths, shape.length)
+    sequence_video = np.zeros(shape.sequences, dtype=int)
+    sequence_video[sequence] = video
     return Captions(
         torch.from_numpy(padded[0]),
         torch.from_numpy(padded[1]),
         _layout(lengths, shape.events, shape.length, tokens),
-        _layout(np.bincount(lane, lengths), shape.lanes, shape.length, tokens),
-        torch.from_numpy(lane_video),
+        _layout(np.bincount(sequence, lengths), shape.sequences, shape.length, tokens),
+        torch.from_numpy(sequence_video),
+        torch.tensor(tokenizer.pad),
     )
 
 

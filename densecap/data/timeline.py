@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from densecap.data.batch import Stream
 from densecap.events import Annotations, Event
 from densecap.features.store import Track
 
@@ -34,6 +35,14 @@ def whole_clips(videos: Annotations) -> list[Clip]:
     """One clip for each of the videos, whose durations must be known."""
     durations = {name: video.duration for name, video in videos.items() if video.duration}
     return [Clip(name, duration, 0.0, duration) for name, duration in durations.items()]
+
+
+def span_clip(clip: Clip, event: Event) -> Clip:
+    """The event as a clip of its own, within its video and a millisecond long at least."""
+    start, end = sorted(
+        min(max(time, 0.0), clip.video_duration) for time in (event.start, event.end)
+    )
+    return Clip(clip.video, clip.video_duration, min(start, end - 1e-3), end)
 
 
 def overlap_weights(wanted: Tensor, edges: Tensor) -> Tensor:
@@ -66,3 +75,10 @@ def crop(features: Tensor, windows: Tensor) -> Tensor:
     edges = torch.linspace(0, 1, features.shape[1] + 1, device=features.device)
     wanted = windows[:, :1] + windows.diff() * edges
     return overlap_weights(wanted, edges) @ features.float()
+
+
+def crop_stream(stream: Stream, windows: Tensor) -> Stream:
+    """The steps that touch the (B, 2) windows, with their times as fractions of those."""
+    times = (stream.times - windows[:, None, :1]) / windows.diff()[:, None]
+    inside = (times[..., 1] > 0) & (times[..., 0] < 1) | (times == 0).all(-1)
+    return stream._replace(times=times.clamp(0, 1)).keeping(inside)

@@ -1,7 +1,7 @@
 """Several feature files read together, as the streams of the same videos."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from densecap.annotations.ids import match_ids
@@ -36,6 +36,10 @@ class Streams:
     def __str__(self) -> str:
         return ", ".join(str(store.path) for store in self.stores)
 
+    def __contains__(self, video: str) -> bool:
+        """Whether `find` has returned the video."""
+        return video in self._ids
+
     @property
     def ids(self) -> list[str]:
         """The videos of any stream, each as the first that has it spells it."""
@@ -45,11 +49,14 @@ class Streams:
             ids += [name for name in store.ids if name not in known]
         return ids
 
-    def find(self, videos: Annotations, role: str, source: object = None) -> Annotations:
+    def find(
+        self, videos: Annotations, role: str, source: object = None, excused: Collection[str] = ()
+    ) -> Annotations:
         """The videos that every stream has, each with its duration. The rest are reported.
 
         Annotations and features that disagree are refused, under the name of their `source`. The
-        events are checked too, but for "listed" videos, which may have placeholders.
+        events are checked too, but for "listed" videos, which may have placeholders. The
+        `excused` videos have other inputs, so training can spare their features.
         """
         present = self._present(videos, role)
         measured = [self._measure(number, present) for number in range(len(self.stores))]
@@ -81,7 +88,9 @@ class Streams:
         rows = {name: max(counts[name] for counts, _ in measured) for name in found}
         with located(f"{source} and {self}"):
             if role == "training":
-                agreement.check_coverage([n for n in videos if n not in found], len(videos))
+                agreement.check_coverage(
+                    [n for n in videos if n not in found and n not in excused], len(videos)
+                )
             if not self.clips:
                 agreement.check_rows(found, rows, role == "training")
         short, events = agreement.short_events(found, rows)

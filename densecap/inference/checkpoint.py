@@ -1,61 +1,75 @@
 """The checkpoint file: tensors and plain values only, so that opening one runs no code."""
 
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 from textwrap import shorten
 from typing import Any, Self
 
 import torch
 
 from densecap import __version__
-from densecap.data.fusion import Fusion
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import InputError, located, require
 from densecap.files import PathLike, replacing
 from densecap.inference import limits
-from densecap.models import DenseModel, Sizes
-from densecap.models.caption_bank import CaptionBank
+from densecap.inference.upgrade import KEY as KEY
+from densecap.inference.upgrade import upgrade
+from densecap.models import Model, Sizes
+from densecap.models.model import build_model
+from densecap.registry import PARTS, build, checked_options
+from densecap.sources.fusion import Fusion
+from densecap.sources.sources import Sources
 
-FORMAT = 1
-KEY = "densecap"
+FORMAT = 2
 _LEAST_WINDOW = 1.0  # seconds; a video is cut into twice as many windows as it has room for
 
 
 @dataclass
 class Checkpoint:
-    """Everything that prediction needs. `window` is the length of a long training video.
+    """Everything that prediction needs. `window` is the length of a long training video."""
 
-    Only a model trained on text alone has a `bank`.
-    """
-
-    model: DenseModel
-    tokenizer: Tokenizer
-    fusion: Fusion
+    model: Model
+    sources: Sources
     decoding: dict[str, Any]
     window: float
     config: dict[str, Any]
-    bank: CaptionBank | None = None
     history: dict[str, Any] = field(default_factory=dict)  # what it was trained and chosen on
 
     def __post_init__(self) -> None:
         # Here, so that training refuses at its start what could not be opened at its end.
-        limits.check_settings(self.model.sizes, self.model.recipe | {"decoding": self.decoding})
+        limits.check_sizes(_numbers(self.model.sizes))
         self.window = max(_LEAST_WINDOW, self.window)
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.model.sizes.tokenizer
+
+    @property
+    def fusion(self) -> Fusion:
+        return self.sources.features.fusion
+
+    @property
+    def holds_captions(self) -> bool:
+        """Whether whoever has the file can read the training captions."""
+        holders = [self.sources.features, *self.model.components()]
+        return any(getattr(each, "holds_captions", False) for each in holders)
+
     def contents(self) -> dict[str, Any]:
-        bank = self.bank
+        """It may be shared, so it names no folder and no account."""
+        private = ("output_dir", "resume", "wandb", "group")
         return {
             "format": FORMAT,
             "version": __version__,
-            "sizes": asdict(self.model.sizes),
-            "parts": self.model.recipe,
+            "sizes": _numbers(self.model.sizes),
+            "parts": self.model.stored_recipe(),
             "weights": {name: value.cpu() for name, value in self.model.state_dict().items()},
-            "tokenizer": asdict(self.tokenizer),
-            "features": self.fusion.state(),
-            "bank": bank and vars(bank) | {"embeddings": bank.embeddings.half()},
+            "tokenizer": self.tokenizer.state(),
+            "sources": self.sources.state(),
             "decoding": self.decoding,
             "window": self.window,
-            "config": self.config,
+            "config": {k: _without_folders(v) for k, v in self.config.items() if k not in private},
             "history": self.history,
         }
 
@@ -65,60 +79,54 @@ class Checkpoint:
     @classmethod
     def read(cls, path: PathLike) -> Self:
         contents = read_file(path)[KEY]
-        with located(path):
-            try:
-                return cls._from_contents(contents)
-            except InputError:
-                raise
-            except Exception as error:  # any value may be missing or of another type
-                cause = f"{type(error).__name__}: {shorten(str(error), 300)}"
-                raise InputError(f"it is damaged or does not fit its parts ({cause})") from error
+        with located(path), _reporting_damage():
+            return cls._from_contents(contents)
 
     @classmethod
     def _from_contents(cls, contents: dict[str, Any]) -> Self:
-        sizes = Sizes(**contents["sizes"])
-        limits.check_settings(sizes, contents["parts"])
+        limits.check_sizes(contents["sizes"])
+        sizes = Sizes(**contents["sizes"], tokenizer=build("tokenizer", contents["tokenizer"]))
         with limits.Budget(contents["weights"]):
-            model = DenseModel(sizes, **contents["parts"])
+            model = build_model(contents["parts"], sizes)
+            sources = Sources.from_state(contents["sources"], sizes)
         model.load_state_dict(contents["weights"])
-        fusion = Fusion.from_state(contents["features"], sizes.rows)
-        tokenizer = Tokenizer(**contents["tokenizer"])
-        settings = dict(contents["decoding"]), float(contents["window"]), contents["config"]
-        if bank := contents["bank"]:
-            bank = CaptionBank(**bank | {"embeddings": bank["embeddings"].float()})
-        checkpoint = cls(
-            model.eval(), tokenizer, fusion, *settings, bank, contents.get("history", {})
-        )
-        checkpoint._check_fit()
-        return checkpoint
+        finite = all(weight.isfinite().all() for weight in model.parameters())
+        require(finite, "its weights hold NaN or infinity")
+        decoding = dict(contents["decoding"])
+        require(isinstance(decoding["name"], str), "its decoding has no name")
+        if decoding["name"] in PARTS["decoding"]:  # another can be chosen in a plug-in's place
+            checked_options("decoding", decoding)
+        settings = float(contents["window"]), contents["config"], contents["history"]
+        return cls(model.eval(), sources, decoding, *settings)
 
-    def _check_fit(self) -> None:
-        """Refuse pieces that would load, and then fail or mislead in prediction."""
-        sizes, fusion, words = self.model.sizes, self.fusion, self.tokenizer.words
-        require(
-            len(words) == sizes.vocabulary and all(isinstance(word, str) for word in words),
-            f"its vocabulary is not the {sizes.vocabulary:,} words that its weights are for",
-        )
-        shapes = {fusion.mean.shape}
-        if bank := self.bank:
-            shapes.add(bank.embeddings.shape[1:])
-            require(
-                bank.tokens.shape == (len(bank.embeddings), sizes.max_tokens)
-                and 0 <= int(bank.tokens.min()) <= int(bank.tokens.max()) < len(words)
-                and bank.temperature > 0,
-                "its training captions do not fit their embeddings or its vocabulary",
-            )
-        require(
-            shapes == {(sizes.feature_width,)},
-            f"its features are not the {sizes.feature_width:,} wide that its weights are for",
-        )
-        tensors = self.model.parameters()
-        require(all(each.isfinite().all() for each in tensors), "its weights hold NaN or infinity")
-        require(isinstance(self.decoding["name"], str), "its decoding has no name")
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # any value may be missing or of another type
+        cause = f"{type(error).__name__}: {shorten(str(error), 300)}"
+        raise InputError(f"it is damaged or does not fit its parts ({cause})") from error
+
+
+def _numbers(sizes: Sizes) -> dict[str, Any]:
+    return {name: size for name, size in vars(sizes).items() if name != "tokenizer"}
+
+
+def _without_folders(value: Any) -> Any:
+    """Settings with each absolute path cut down to its last part."""
+    if isinstance(value, dict):
+        return {key: _without_folders(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    is_path = isinstance(value, str) and (PurePath(value).is_absolute() or value.startswith("~"))
+    return PurePath(value).name if is_path else value
 
 
 def read_file(path: PathLike) -> dict[str, Any]:
-    """All that a checkpoint holds, with Lightning's state if it is a run's last."""
+    """All that a checkpoint holds, in today's format, with Lightning's state if it has that."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such checkpoint. A run's is RUN/checkpoints/best.ckpt")
     try:
@@ -128,14 +136,14 @@ def read_file(path: PathLike) -> dict[str, Any]:
     except Exception as error:  # zipfile and torch raise every kind on a damaged file
         cause = f" ({error})" if isinstance(error, InputError | PermissionError) else ""
         raise InputError(f"{path} is not a densecap checkpoint, or is damaged{cause}") from None
-    with located(path):
+    with located(path), _reporting_damage():
         require(
             version <= FORMAT,
             f"it has checkpoint format {version}, and densecap {__version__} reads up to {FORMAT}: "
             "upgrade densecap",
         )
         limits.check_contents(stored, Path(path).stat().st_size)
-    return stored
+        return upgrade(stored)
 
 
 def write_file(contents: dict[str, Any], path: PathLike) -> None:

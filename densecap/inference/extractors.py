@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from densecap.data.fusion import Fusion
 from densecap.errors import InputError
 from densecap.extract.extractor import Extractor
 from densecap.extract.loading import extractor_for
 from densecap.extract.weights import CLIP, I3D
 from densecap.files import PathLike
+from densecap.sources.fusion import Fusion
 
 
 def extractors_for(

@@ -5,7 +5,6 @@ import pickletools
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from densecap.errors import InputError, require
-from densecap.models import Sizes
 
-MAX_OPTION = 4096  # any number among the options of a part or a decoding
 MAX_SIZES = {"rows": 2048, "max_tokens": 4096, "max_events": 10_000}
 MAX_DEPTH = 32
 MAX_TABLES = 3 << 29  # values that parts may compute when they are built, such as a grid of spans
@@ -31,18 +28,14 @@ _COPIES = 8  # tensors share their bytes: tied weights, and last.ckpt's two list
 _LEAST_COST = 1 << 13  # of an operation, so that endless small ones are stopped too
 
 
-def check_settings(sizes: Sizes, parts: Mapping[str, Any]) -> None:
-    """Bound the numbers that prediction loops over or allocates by."""
-    for name, size in asdict(sizes).items():
+def check_sizes(sizes: Mapping[str, Any]) -> None:
+    """Bound the numbers that prediction loops over or allocates by. Options have their ranges."""
+    for name, size in sizes.items():
         limit = MAX_SIZES.get(name, MAX_TABLES)
-        require(0 <= size <= limit, f"the model's {name} is {size:,}, and the limit is {limit:,}")
-    for kind, options in parts.items():
-        for name, option in options.items() if isinstance(options, Mapping) else ():
-            for value in _values(option):
-                require(
-                    not isinstance(value, int | float) or abs(value) <= MAX_OPTION,
-                    f"{kind}.{name} is {option}, and the limit is {MAX_OPTION:,}",
-                )
+        for each in size.values() if isinstance(size, Mapping) else [size]:
+            require(
+                0 <= each <= limit, f"the model's {name} is {each:,}, and the limit is {limit:,}"
+            )
 
 
 def check_archive(path: Path) -> None:

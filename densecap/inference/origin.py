@@ -29,15 +29,15 @@ def describe_origin(
 def pretrained_weights(
     checkpoint: Checkpoint, specs: Sequence[FeatureSpec] = ()
 ) -> tuple[str, ...]:
-    """The names of the extractors, as far as they are recorded, and of a pretrained captioner."""
+    """The names of the extractors, as far as they are recorded, and of pretrained components."""
     names = [*checkpoint.history.get("pretrained", ())]
     # The demo's features are generated, not extracted.
     names += [s.extractor for s in (*checkpoint.fusion.specs, *specs) if s.extractor != "demo"]
-    model = checkpoint.model
-    if model.captioner is not None and model.captioner.slow_weights()[0]:
-        options = model.recipe["captioner"]
-        source = PurePath(str(options.get("model", options["name"])))
-        names.append(source.name if source.is_absolute() else source.as_posix())
+    names += checkpoint.sources.pretrained()
+    published = (
+        PurePath(name) for part in checkpoint.model.components() for name in part.pretrained()
+    )
+    names += [name.name if name.is_absolute() else name.as_posix() for name in published]
     return tuple(dict.fromkeys(str(name) for name in names if name))
 
 
@@ -46,7 +46,7 @@ def _source_of(given: Given | None, videos: Annotations) -> Literal["predicted",
     if given is None:
         return "predicted"
     for name, events in given.items():
-        spans = [sorted((e.start, e.end) for e in each) for each in (events, videos[name].events)]
+        spans = [{(e.start, e.end) for e in each} for each in (events, videos[name].events)]
         if spans[0] != spans[1] or any(event.score is not None for event in events):
             return "given"
     return "true"

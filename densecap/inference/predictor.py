@@ -1,46 +1,32 @@
 """A batch of clips in, their events out. Validation and prediction both go through here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from tqdm import tqdm
+from torch.utils._pytree import tree_map
 
-from densecap.data.batch import Spans
-from densecap.data.packing import ranks
-from densecap.data.timeline import Clip, whole_clips
-from densecap.data.windows import cut, merge
+from densecap.data.batch import Inputs, Spans
+from densecap.data.batches import Feed
+from densecap.data.timeline import Clip, span_clip, whole_clips
+from densecap.data.windows import cut, limit_overlap, merge
+from densecap.errors import require
 from densecap.events import Annotations, Event, Predictions
 from densecap.inference.checkpoint import Checkpoint
-from densecap.models import Encoded
-from densecap.models.caption_bank import CaptionBank
-from densecap.models.decoding.consensus import Consensus
+from densecap.models.model import Labelled
 from densecap.models.parts import Decoding
-from densecap.models.spans import pool
+from densecap.progress import progress
+from densecap.sources.library import Library
 
 Given = Mapping[str, Sequence[Event]]
-
-_PARAGRAPH = 64  # events of one video that are always captioned together
 
 
 def split_for(device: torch.device, clips: np.ndarray) -> list[np.ndarray]:
     """Clip numbers, in batches of a size that suits the device."""
     size = 512 if device.type == "cuda" else 64
-    return np.split(clips, range(size, len(clips), size))
-
-
-def _paragraphs(video: Tensor, size: int) -> Iterator[slice]:
-    """Cut events into runs of about `size`, between videos or far into one."""
-    first = 0
-    for number, rank in enumerate(ranks(video.bincount().cpu().numpy()).tolist()):
-        if number - first >= size and rank % _PARAGRAPH == 0:
-            yield slice(first, number)
-            first = number
-    if first < len(video):
-        yield slice(first, None)
+    return np.split(clips, range(size, len(clips), size)) if len(clips) else []
 
 
 @dataclass(frozen=True)
@@ -53,51 +39,71 @@ class Predictor:
 
     @property
     def device(self) -> torch.device:
-        return next(self.checkpoint.model.parameters()).device
+        return self.checkpoint.model.device
 
-    @cached_property
-    def bank(self) -> CaptionBank | None:
-        return self.checkpoint.bank and self.checkpoint.bank.to(self.device)
+    @property
+    def _cuts_events(self) -> bool:
+        """A model of whole clips is shown each given event as one, as it was in training."""
+        return self.given is not None and self.checkpoint.model.task.events == "whole"
 
     def clips(self, videos: Annotations) -> list[Clip]:
-        proposals, clips = self.checkpoint.model.proposals, whole_clips(videos)
-        if self.given is None and proposals is not None and proposals.finds_events:
+        clips = whole_clips(videos)
+        if self._cuts_events:
+            spans = (span_clip(clip, event) for clip in clips for event in self._events_of(clip))
+            return list(dict.fromkeys(spans))
+        if self.given is None and self.checkpoint.model.task.events == "found":
             return cut(clips, self.checkpoint.window)
         return clips
 
-    def batches(self, clips: int) -> list[np.ndarray]:
-        return split_for(self.device, np.arange(clips))
-
-    def events(self, clips: Sequence[Clip], rows: Callable[[np.ndarray], Tensor]) -> Predictions:
-        """Each video's events. `rows` gives the features of the clips with the given numbers."""
+    def events(self, clips: Sequence[Clip], feed: Feed) -> Predictions:
+        """Each video's events. `feed` gives the inputs of `clips`."""
         found: dict[Clip, list[Event]] = {}
-        with tqdm(total=len(clips), desc="Predicting", leave=False, delay=1) as bar:
-            for batch in self.batches(len(clips)):
-                found |= self(rows(batch), [clips[number] for number in batch])
+        with progress(None, "Predicting", "clips", len(clips)) as bar:
+            for batch in split_for(self.device, np.arange(len(clips))):
+                found |= self(feed.take(batch), [clips[number] for number in batch])
                 bar.update(len(batch))
-        return merge(found)
+        return self.joined(found)
 
     @torch.inference_mode()
-    def __call__(self, features: Tensor, clips: Sequence[Clip]) -> dict[Clip, list[Event]]:
+    def __call__(self, inputs: Inputs, clips: Sequence[Clip]) -> dict[Clip, list[Event]]:
+        given = None if self.given is None or self._cuts_events else [*map(self._events_of, clips)]
         with torch.autocast(self.device.type, enabled=False):
-            features = features.to(self.device)
-            video = self.encode(features, clips)
-            if self.given is None:
-                events = self._propose(video, clips)
-            else:
-                events = [list(self.given.get(clip.video, ())) for clip in clips]
-            sentences = iter(self._caption(features, video, self.spans(clips, events)))
-        return {
-            clip: [replace(event, sentence=next(sentences)) for event in found]
-            for clip, found in zip(clips, events, strict=True)
-        }
+            spans = None if given is None else self.spans(clips, given)
+            predicted = self.checkpoint.model.predict(*self.prepared(inputs), spans)
+        sentences, count = predicted.sentences, len((spans or predicted.spans).video)
+        require(
+            len(sentences) == count,
+            f"the model wrote {len(sentences)} sentences for {count} events",
+        )
+        if given is not None:
+            written = iter(sentences)
+            events = ([replace(e, sentence=next(written)) for e in each] for each in given)
+            return dict(zip(clips, events, strict=True))
+        found: dict[Clip, list[Event]] = {clip: [] for clip in clips}
+        scores = [None] * count if predicted.scores is None else predicted.scores.tolist()
+        places = (part.tolist() for part in predicted.spans)
+        for number, bounds, score, sentence in zip(*places, scores, sentences, strict=True):
+            start, end = map(clips[number].seconds, bounds)
+            found[clips[number]].append(Event(start, end, sentence, score and round(score, 4)))
+        return {clip: sorted(found[clip], key=lambda e: (e.start, e.end)) for clip in clips}
 
-    def encode(self, features: Tensor, clips: Sequence[Clip]) -> Encoded:
-        duration = torch.tensor([clip.duration for clip in clips], dtype=torch.float32)
-        features = features.to(self.device)
-        if self.bank:
-            features = self.bank.project(features)
-        return self.checkpoint.model.encode(features, duration.to(self.device))
+    def joined(self, found: Mapping[Clip, list[Event]]) -> Predictions:
+        """Each video's events, from those of its clips."""
+        if self._cuts_events:
+            return {
+                clip.video: [
+                    replace(event, sentence=found[span_clip(clip, event)][0].sentence)
+                    for event in self._events_of(clip)
+                ]
+                for clip in {clip.video: clip for clip in found}.values()
+            }
+        overlap = self.checkpoint.model.overlap if self.given is None else None
+        return merge(found) if overlap is None else limit_overlap(merge(found), [*found], overlap)
+
+    def prepared(self, inputs: Inputs) -> tuple[Inputs, Decoding]:
+        """A feed's inputs as the model is to have them."""
+        inputs = tree_map(lambda tensor: tensor.to(self.device), inputs)
+        return self.checkpoint.sources.predicting(inputs, self.decoding)
 
     def spans(self, clips: Sequence[Clip], events: Sequence[Sequence[Event]]) -> Spans:
         owners = [number for number, found in enumerate(events) for _ in found]
@@ -107,36 +113,21 @@ class Predictor:
             torch.tensor(bounds, dtype=torch.float32, device=self.device).view(-1, 2).clamp(0, 1),
         )
 
-    def _propose(self, video: Encoded, clips: Sequence[Clip]) -> list[list[Event]]:
-        proposals = self.checkpoint.model.proposals
-        assert proposals is not None
-        events = []
-        for clip, *found in zip(
-            clips, *(x.tolist() for x in proposals.propose(video)), strict=True
-        ):
-            kept = [
-                Event(clip.seconds(start), clip.seconds(end), score=round(score, 4))
-                for (start, end), score, real in zip(*found, strict=True)
-                if real
-            ]
-            events.append(sorted(kept, key=lambda event: (event.start, event.end)))
-        return events
+    @torch.inference_mode()
+    def extra_scores(self, library: Library, videos: Annotations) -> dict[str, Any]:
+        """The model's own scores on annotated videos that `library` has found."""
 
-    def _caption(self, features: Tensor, video: Encoded, spans: Spans) -> list[str]:
-        model = self.checkpoint.model
-        if model.captioner is None:
-            return [""] * len(spans.video)
-        sequences = 16384 if self.device.type == "cuda" else 1024
-        size = max(1, sequences // (self.decoding.sequences * model.captioner.memory_cost))
-        sentences: list[str] = []
-        for run in _paragraphs(spans.video, size):
-            present, owners = spans.video[run].unique(return_inverse=True)
-            some, decoding = Spans(owners, spans.bounds[run]), self.decoding
-            if self.bank and isinstance(decoding, Consensus):
-                frames = pool(model.visible(features[present]), some)
-                decoding = replace(decoding, jury=self.bank.jury(frames))
-            tokens = model.captioner.generate(
-                Encoded(*(part[present] for part in video)), some, decoding
-            )
-            sentences += map(self.checkpoint.tokenizer.decode, tokens.tolist())
-        return sentences
+        def labelled() -> Iterator[Labelled]:
+            clips = whole_clips(videos)
+            feed = self.checkpoint.sources.feed(library, clips)
+            for batch in split_for(self.device, np.arange(len(clips))):
+                chosen = [clips[number] for number in batch]
+                events = [videos[clip.video].events for clip in chosen]
+                sentences = [event.sentence for each in events for event in each]
+                inputs, _ = self.prepared(feed.take(batch))
+                yield Labelled(inputs, self.spans(chosen, events), sentences)
+
+        return self.checkpoint.model.extra_scores(labelled())
+
+    def _events_of(self, clip: Clip) -> Sequence[Event]:
+        return (self.given or {}).get(clip.video, ())

@@ -1,21 +1,40 @@
 """The networks: plain torch modules that know nothing of files, Hydra or Lightning."""
 
-from densecap.models import captioners, decoding, encoder, proposals
-from densecap.models.dense import DenseModel
-from densecap.models.parts import Captioner, Encoded, Proposals, Proposed, SequenceCaptioner, Sizes
-from densecap.registry import register
+from densecap.data.batch import Spans
+from densecap.data.tokenizer import Tokenizer
+from densecap.models import captioners, decoding, encoder, proposals, two_stage
+from densecap.models.model import Model, Predicted, Task
+from densecap.models.objectives import Objective
+from densecap.models.parts import (
+    Captioner,
+    Component,
+    Encoded,
+    Proposals,
+    Proposed,
+    SequenceCaptioner,
+    Sizes,
+)
+from densecap.registry import Range, register
 
 __all__ = [
     "Captioner",
-    "DenseModel",
+    "Component",
     "Encoded",
+    "Model",
+    "Objective",
+    "Predicted",
     "Proposals",
     "Proposed",
+    "Range",
     "SequenceCaptioner",
     "Sizes",
+    "Spans",
+    "Task",
+    "Tokenizer",
     "captioners",
     "decoding",
     "encoder",
     "proposals",
     "register",
+    "two_stage",
 ]

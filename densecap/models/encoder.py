@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from densecap.errors import require
-from densecap.models.layers import Dropout, EncoderLayer, fading, position_code
-from densecap.models.parts import Sizes
+from densecap.models.layers import Dropout, EncoderLayer, alibi_bias, sinusoidal_encoding
+from densecap.models.parts import Component, Sizes
 from densecap.models.spans import BUMPS, row_weights, seconds_code
-from densecap.registry import register
+from densecap.registry import Count, Share, Size, Weight, register
 
 FREQUENCIES = 16
 SCALES = (1, 2, 4, 8)  # rows on each side of a boundary
@@ -50,7 +50,7 @@ class Changes(nn.Module):
 
 
 @register("encoder", "transformer")
-class TransformerEncoder(nn.Module):
+class TransformerEncoder(Component):
     """(B, R, feature width) features and (B,) durations in seconds to (B, R, width) rows.
 
     With `local`, attention fades with distance. In training each video is shifted by one random
@@ -58,19 +58,20 @@ class TransformerEncoder(nn.Module):
     """
 
     bias: Tensor | None
+    frequencies: Tensor
     capturable = True
 
     def __init__(
         self,
         sizes: Sizes,
         *,
-        layers: int = 2,
-        heads: int = 4,
-        expansion: int = 2,
+        layers: Count = 2,
+        heads: Size = 4,
+        expansion: Count = 2,
         changes: bool = True,
         local: bool = True,
-        scene_noise: float = 0.5,
-        channel_dropout: float = 0.4,
+        scene_noise: Weight = 0.5,
+        channel_dropout: Share = 0.4,
     ) -> None:
         super().__init__()
         width = sizes.width
@@ -86,8 +87,9 @@ class TransformerEncoder(nn.Module):
         )
         self.norm = nn.LayerNorm(width)
         places = torch.arange(sizes.rows)[None] / sizes.rows
-        bias = fading((places.T - places).abs()[None], torch.logspace(1.5, 0, heads))
+        bias = alibi_bias((places.T - places).abs()[None], torch.logspace(1.5, 0, heads))
         self.register_buffer("bias", bias if local else None, persistent=False)
+        self.register_buffer("frequencies", torch.logspace(0, 2, FREQUENCIES), persistent=False)
 
     def forward(self, features: Tensor, duration: Tensor) -> Tensor:
         if self.training:
@@ -100,7 +102,7 @@ class TransformerEncoder(nn.Module):
         centres = (torch.arange(rows, device=x.device) + 0.5) / rows
         x = (
             self.dropout(x)
-            + self.position(position_code(centres, FREQUENCIES))
+            + self.position(sinusoidal_encoding(centres, self.frequencies))
             + self.duration(seconds_code(duration))[:, None]
         )
         for layer in self.layers:

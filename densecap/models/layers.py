@@ -35,7 +35,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -
     return rearrange(mixed, "b h n d -> b n (h d)")
 
 
-def fading(distance: Tensor, slopes: Tensor) -> Tensor:
+def alibi_bias(distance: Tensor, slopes: Tensor) -> Tensor:
     """(B, heads, n, m) attention bias that falls with (B, n, m) distance, at each head's slope."""
     # Bounded, because exponentials that underflow are slow on CPUs.
     return (distance[:, None] * -slopes[:, None, None]).clamp_(min=-20)
@@ -72,9 +72,9 @@ def feed_forward(width: int, expansion: int, dropout: float) -> nn.Sequential:
     )
 
 
-def position_code(fractions: Tensor, frequencies: int) -> Tensor:
+def sinusoidal_encoding(fractions: Tensor, frequencies: Tensor) -> Tensor:
     """(..., 2 * frequencies) sines and cosines of positions from 0 to 1."""
-    angles = fractions[..., None] * torch.logspace(0, 2, frequencies, device=fractions.device)
+    angles = fractions[..., None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], -1)
 
 

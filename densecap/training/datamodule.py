@@ -2,20 +2,19 @@
 
 import logging
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule, Trainer
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from densecap.config.schema import Config
-from densecap.data.batch import Batch
-from densecap.data.batches import Batches, Schedule
-from densecap.data.rows import StoredRows
+from densecap.data.batch import Inputs
+from densecap.data.batches import Batches, BatchSampler
 from densecap.inference.predictor import split_for
+from densecap.sources.feed import SourceFeed
+from densecap.sources.rows import StoredRows
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +22,13 @@ _EPOCHS_TO_PLAN = 100
 
 
 @dataclass(frozen=True)
-class ValidationBatches(Dataset[tuple[Tensor, list[int]]]):
-    """The features of some validation clips, with their numbers."""
+class ValidationBatches(Dataset[tuple[Inputs, list[int]]]):
+    """The inputs of some validation clips, with their numbers."""
 
-    rows: StoredRows
+    feed: SourceFeed
 
-    def __getitem__(self, clips: np.ndarray) -> tuple[Tensor, list[int]]:
-        return self.rows.take(clips), clips.tolist()
+    def __getitem__(self, clips: np.ndarray) -> tuple[Inputs, list[int]]:
+        return self.feed.take(clips), clips.tolist()
 
 
 class DenseDataModule(LightningDataModule):
@@ -38,13 +37,17 @@ class DenseDataModule(LightningDataModule):
     trainer: Trainer
 
     def __init__(
-        self, config: Config, batches: Batches, validation: StoredRows | None, one_shape: bool
+        self,
+        config: Config,
+        batches: Batches,
+        feeds: tuple[SourceFeed, SourceFeed | None],
+        graphed: bool,
     ) -> None:
         super().__init__()
-        self.config, self.batches, self.validation = config, batches, validation
-        self.one_shape = one_shape
+        self.config, self.batches, self.graphed = config, batches, graphed
+        self.validation = feeds[1]
         self.first_epoch = 0
-        self.stored = [rows for rows in (batches.rows, validation) if isinstance(rows, StoredRows)]
+        self.stored = [feed.rows for feed in feeds if feed and isinstance(feed.rows, StoredRows)]
         size = sum(rows.gigabytes for rows in self.stored)
         self.streaming = size > config.data.memory_gb
         if self.streaming:
@@ -59,26 +62,25 @@ class DenseDataModule(LightningDataModule):
     def load_state_dict(self, state_dict: dict[str, int]) -> None:
         self.first_epoch = state_dict["next_epoch"]
 
-    def in_order(self) -> Iterator[Batch]:
-        """Every training clip once, unaugmented."""
-        clips, size = len(self.batches.examples.duration), self.config.data.batch_size
-        plain = Batches(self.batches.examples, self.batches.rows)
-        for numbers in np.split(np.arange(clips), range(size, clips, size)):
-            yield plain[(self.config.seed,), numbers]
+    def release(self) -> None:
+        """Free the features, so that the final prediction has the device to itself."""
+        for rows in self.stored:
+            rows.held = None
 
     def train_dataloader(self) -> DataLoader:
         trainer, batches = self.trainer, self.batches
         for rows in self.stored:
             rows.move_to(trainer.strategy.root_device)
-        schedule = Schedule(
-            len(batches.examples.duration),
+        schedule = BatchSampler(
+            len(batches.examples.clips),
             self.config.data.batch_size,
             self.config.seed,
             trainer.global_rank,
             trainer.world_size,
             self.first_epoch,
         )
-        if self.one_shape:
+        # A graph has one shape, and without one a GPU still plans its kernels for each.
+        if trainer.strategy.root_device.type != "cpu":
             limit = trainer.max_epochs or -1
             epochs = range(limit if 0 < limit < _EPOCHS_TO_PLAN else _EPOCHS_TO_PLAN)
             batches = batches.in_one_shape(key for epoch in epochs for key in schedule.keys(epoch))
@@ -95,6 +97,7 @@ class DenseDataModule(LightningDataModule):
 
     def _loader(self, dataset: Dataset, keys: Sampler | list[np.ndarray]) -> DataLoader:
         workers = self.config.data.workers if self.streaming else 0
+        on_cuda = self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(
             dataset,
             batch_size=None,
@@ -102,5 +105,6 @@ class DenseDataModule(LightningDataModule):
             generator=torch.Generator(),  # or starting the loader would move dropout's numbers
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=self.streaming and self.trainer.strategy.root_device.type == "cuda",
+            # The thread that pins calls CUDA, which nothing may do while a graph is recorded.
+            pin_memory=self.streaming and on_cuda and not self.graphed,
         )

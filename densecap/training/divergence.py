@@ -43,7 +43,8 @@ class Divergence:
 
     def _largest(self) -> float:
         weights = [weight.detach() for weight in self.model.parameters() if weight.numel()]
-        return torch.stack([weight.abs().max().float() for weight in weights]).max().item()
+        largest = [weight.abs().max().float() for weight in weights]
+        return torch.stack(largest).max().item() if largest else 0.0
 
 
 def _diverged(sign: str) -> InputError:

@@ -23,6 +23,7 @@ from densecap import __version__
 from densecap.config.schema import Config
 from densecap.errors import InputError
 from densecap.files import write_text
+from densecap.training.plugins import keep_plugins
 from densecap.training.record import TRAINING, Record, digest
 
 CONFIG, PROVENANCE, METRICS = "config.yaml", "provenance.json", "metrics.json"
@@ -80,14 +81,17 @@ def claimed(
         _set_results_aside(folder)
         settings = asdict(config) | {"output_dir": str(folder), "resume": None}
         write_text(folder / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+        before = read_provenance(folder) or _code()
         data = {
+            "plugins": keep_plugins(folder, config.plugins, before.get("plugins", {})),
+            "sources": source_hashes(config),
             "annotations": annotation_hashes(config),
             "given_events": given_events_hash(config),
             "videos_without_features": missing,
             "training_set": digest(sorted(record[TRAINING].items())),
             "videos": record,
         }
-        write_json(folder / PROVENANCE, (read_provenance(folder) or _code()) | data)
+        write_json(folder / PROVENANCE, before | data)
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -137,6 +141,16 @@ def annotation_hashes(config: Config) -> dict[str, str]:
 
 def given_events_hash(config: Config) -> str | None:
     return annotation_hashes(config).get(config.data.events or "")
+
+
+def source_hashes(config: Config) -> dict[str, str]:
+    """Of each source's file, or of all in its folder but the hidden ones."""
+    hashes = {}
+    for name, source in config.sources.items():
+        path = Path(source["path"])
+        files = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+        hashes[name] = digest(sha256(file) for file in files if file.is_file())
+    return hashes
 
 
 def sha256(path: Path) -> str:

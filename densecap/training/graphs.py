@@ -6,33 +6,32 @@ from typing import cast
 import torch
 from pytorch_lightning import Trainer
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from densecap.config.schema import Config
 from densecap.data.batch import Batch
-from densecap.models import DenseModel
+from densecap.models import Model
 
 Losses = Callable[[Batch], dict[str, Tensor]]
 
 
-def records_graphs(config: Config, model: DenseModel, trainer: Trainer) -> bool:
+def records_graphs(config: Config, model: Model, trainer: Trainer) -> bool:
     on_gpu = trainer.strategy.root_device.type == "cuda"
     # A replay would overwrite gradients that are being accumulated, and torch cannot record a
     # model that DDP has already wrapped.
     plain_steps = trainer.accumulate_grad_batches == 1 and trainer.world_size == 1
-    return config.model.cuda_graphs and model.capturable and on_gpu and plain_steps
+    return config.model["cuda_graphs"] and model.is_capturable() and on_gpu and plain_steps
 
 
 class GraphedLosses:
     """Stands in for the model in training. It records a graph for each new shape of batch."""
 
-    def __init__(self, model: DenseModel) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         self.graphs: dict[tuple[torch.Size, ...], Losses] = {}
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        captions = batch.captions
-        tensors = batch.features, captions.inputs, captions.by_event.cells, captions.by_lane.cells
-        shapes = tuple(tensor.shape for tensor in tensors)
+        shapes = tuple(tensor.shape for tensor in tree_leaves(batch))
         if shapes not in self.graphs:
             self.graphs[shapes] = self._record(batch)
         return self.graphs[shapes](batch)

@@ -68,7 +68,7 @@ class History:
         with suppress(InputError, OSError):
             now = sha256(Path(data.train or ""))
             if provenance.get("annotations", {}).get(data.train, now) == now:
-                videos = training_videos(data, config["proposals"]["name"] == "whole")
+                videos = training_videos(data)
         missing = {*provenance.get("videos_without_features", {}).get(TRAINING, ())}
         training = {name: entry([video]) for name, video in videos.items() if name not in missing}
         history = self.adding(training, [])

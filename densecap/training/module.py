@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +12,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from densecap.config.schema import Config
-from densecap.data.batch import Batch
+from densecap.data.batch import Batch, Inputs
 from densecap.data.timeline import Clip
-from densecap.data.windows import merge
 from densecap.errors import InputError
 from densecap.events import Event, Predictions
 from densecap.inference.checkpoint import KEY, Checkpoint
@@ -37,9 +37,8 @@ class Validation:
 class DenseModule(LightningModule):
     """Trains `predictor`'s model on `losses`. Validation hands the events of `clips` to `score`."""
 
-    # The losses summed since they were last logged, over how many steps, and from when.
-    _totals: Tensor | float
-    _names: list[str]
+    # Since the losses were last logged: their sums and steps by their names, and the time.
+    _totals: dict[tuple[str, ...], tuple[Tensor | float, int]]
     _steps: int
     _since: float
 
@@ -76,9 +75,10 @@ class DenseModule(LightningModule):
         with self.divergence.explaining():
             losses = self.losses(batch)
         weights = {"proposals": self.config.optimizer.proposal_weight}
-        total = torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
-        self._totals = self._totals + torch.stack([total, *losses.values()]).detach()
-        self._names = ["total", *losses]
+        weighted = [weights.get(name.partition("/")[0], 1) * loss for name, loss in losses.items()]
+        total, names = torch.stack(weighted).sum(), ("total", *losses)
+        sums, steps = self._totals.get(names, (0.0, 0))
+        self._totals[names] = sums + torch.stack([total, *losses.values()]).detach(), steps + 1
         self._steps += 1
         return total
 
@@ -98,9 +98,9 @@ class DenseModule(LightningModule):
     def on_validation_start(self) -> None:
         self.divergence.check_weights()
 
-    def validation_step(self, batch: tuple[Tensor, list[int]], index: int) -> None:
-        features, numbers = batch
-        self._found |= self.predictor(features, [self.clips[number] for number in numbers])
+    def validation_step(self, batch: tuple[Inputs, list[int]], index: int) -> None:
+        inputs, numbers = batch
+        self._found |= self.predictor(inputs, [self.clips[number] for number in numbers])
 
     def on_validation_epoch_end(self) -> None:
         shares, self._found = [self._found] * self.trainer.world_size, {}
@@ -109,7 +109,7 @@ class DenseModule(LightningModule):
         found = {clip: events for share in shares for clip, events in share.items()}
         self.divergence.check_events(event for events in found.values() for event in events)
         if self.trainer.is_global_zero and not self.trainer.sanity_checking:
-            self.validation = self.score(merge(found))
+            self.validation = self.score(self.predictor.joined(found))
             scores = self.validation.scores
             self._record({f"val/{k}": v for k, v in scores.items() if isinstance(v, float)})
 
@@ -130,21 +130,28 @@ class DenseModule(LightningModule):
         checkpoint[KEY] = self.checkpoint(LAST_EPOCH).contents()
 
     def _restart_log(self) -> None:
-        self._totals, self._steps, self._since = 0.0, 0, time.perf_counter()
+        self._totals, self._steps, self._since = {}, 0, time.perf_counter()
 
     def _log_training(self, videos: int) -> None:
         """The only place where a training step waits for the device."""
-        means = (self.trainer.strategy.reduce(self._totals) / self._steps).tolist()
-        self.divergence.check_loss(means[0])
+        sums: Counter[str] = Counter()
+        counts: Counter[str] = Counter()  # a model may have other losses in other steps
+        for names, (totals, steps) in self._totals.items():
+            sums.update(
+                dict(zip(names, self.trainer.strategy.reduce(totals).tolist(), strict=True))
+            )
+            counts.update(dict.fromkeys(names, steps))
+        means = {name: sums[name] / steps for name, steps in counts.items()}
+        self.divergence.check_loss(means["total"])
         videos *= self._steps * self.trainer.world_size
         self._record(
             {
-                **{f"loss/{name}": mean for name, mean in zip(self._names, means, strict=True)},
+                **{f"loss/{name}": mean for name, mean in means.items()},
                 "lr": self.trainer.optimizers[0].param_groups[0]["lr"],
                 "videos_per_second": videos / (time.perf_counter() - self._since),
             }
         )
-        self.loss = means[0]
+        self.loss = means["total"]
         self._restart_log()
 
     def _record(self, values: dict[str, float]) -> None:

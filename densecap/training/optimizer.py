@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from densecap.config import schema
 from densecap.hardware import has_bf16
-from densecap.models import DenseModel
+from densecap.models import Model
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the coefficients of Jordan et al. 2024
@@ -61,11 +61,14 @@ class Muon(torch.optim.AdamW):
             weight.grad = None  # so that AdamW passes over it
 
 
-def make_optimizer(model: DenseModel, settings: schema.Optimizer) -> torch.optim.Optimizer:
-    slow, share = model.captioner.slow_weights() if model.captioner is not None else ([], 1.0)
+def make_optimizer(model: Model, settings: schema.Optimizer) -> torch.optim.Optimizer:
+    own = [dict(group) for part in model.components() for group in part.parameter_groups()]
+    for group in own:
+        group["params"] = list(group["params"])
+        group.setdefault("lr", group.pop("lr_scale", 1) * settings.lr)
     hidden = _hidden_matrices(model) if settings.name == "muon" else set()
-    pretrained = set(slow)
-    fresh = [weight for weight in model.parameters() if weight not in pretrained]
+    apart = {weight for group in own for weight in group["params"]}
+    fresh = [weight for weight in model.parameters() if weight not in apart]
     others = [weight for weight in fresh if weight not in hidden]
     by_shape = defaultdict(list)
     for weight in filter(hidden.__contains__, fresh):
@@ -73,7 +76,7 @@ def make_optimizer(model: DenseModel, settings: schema.Optimizer) -> torch.optim
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in others if weight.ndim > 1]},
         {"params": [weight for weight in others if weight.ndim <= 1], "weight_decay": 0.0},
-        {"params": slow, "weight_decay": 0.0, "lr": share * settings.lr},
+        *own,
         *({"params": weights, "muon": True} for weights in by_shape.values()),
     ]
     optimizer = Muon(
@@ -81,14 +84,14 @@ def make_optimizer(model: DenseModel, settings: schema.Optimizer) -> torch.optim
         lr=settings.lr,
         weight_decay=settings.weight_decay,
         betas=(0.9, 0.98),
-        fused=next(model.parameters()).device.type in ("cpu", "cuda"),
+        fused=model.device.type in ("cpu", "cuda"),
     )
     # Or Lightning refuses to clip a fused optimizer's gradients in mixed precision.
     optimizer._step_supports_amp_scaling = False
     return optimizer
 
 
-def _hidden_matrices(model: DenseModel) -> set[Tensor]:
+def _hidden_matrices(model: Model) -> set[Tensor]:
     """Not tables of words, whose rows are seldom used, nor narrow inputs and outputs."""
     sizes = model.sizes
     layers = [

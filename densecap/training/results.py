@@ -9,15 +9,15 @@ from typing import Any
 from densecap.analysis.report import write_run_report
 from densecap.analysis.systems import analyse
 from densecap.annotations.predictions import write_predictions
+from densecap.config.components import source_paths
 from densecap.config.schema import Config
 from densecap.events import Annotations, Predictions, Results
 from densecap.inference import DenseCaptioner
 from densecap.inference.origin import describe_origin
 from densecap.inference.predictor import Predictor
-from densecap.inference.ranking import retrieval_ranks
 from densecap.metrics.protocols import choose_protocol
 from densecap.metrics.scoring import Evaluator
-from densecap.models.captioners.retrieval import JointSpace
+from densecap.models.decoding.search import Greedy
 from densecap.training.folder import BEST, METRICS, write_json
 from densecap.training.module import Validation
 from densecap.training.record import HELD_OUT, VALIDATION
@@ -61,14 +61,15 @@ def write_results(
     if references:
         captioner = DenseCaptioner.load(folder / BEST, device=device)
         events = config.data.events if splits.references else None
-        found = captioner.predict(config.data.features, all_videos(references), events)
+        found = captioner.predict(
+            config.data.features, all_videos(references), events, sources=source_paths(config)
+        )
         write_predictions(folder / "predictions.json", found)
         analysis = analyse(found, references, _protocol(config, references))
         scores = analysis.scored.summary()
-        if splits.streams and isinstance(captioner.checkpoint.model.captioner, JointSpace):
-            scores["retrieval"] = retrieval_ranks(
-                captioner.checkpoint, splits.streams, references[0]
-            )
+        present = splits.found[VALIDATION if splits.references else HELD_OUT]
+        first = {name: present[name] for name in references[0] if name in present}
+        scores |= Predictor(captioner.checkpoint, Greedy()).extra_scores(splits.library, first)
     write_json(folder / METRICS, scores | record)
     write_run_report(folder, analysis)
 

@@ -76,6 +76,9 @@ def _changes(before: Mapping[str, Any], config: Config, record: Record) -> list[
         changes += [f"{role} videos {what} ({some(ids)})" for what, ids in kinds.items() if ids]
     if before["given_events"] != folders.given_events_hash(config):
         changes.append(f"data.events={data.events} is another file")
+    for name, digest in folders.source_hashes(config).items():
+        if before.get("sources", {}).get(name) != digest:
+            changes.append(f"{config.sources[name]['path']} is another file")
     return changes
 
 
@@ -99,7 +102,7 @@ def _changes_of_model(last: Checkpoint, config: Config, splits: Splits) -> list[
     was, now = last.model.sizes, today.model.sizes
     if (was.captions, was.mean_events) != (now.captions, now.mean_events):
         return [f"it had {was.captions:,} training events, and now has {now.captions:,}"]
-    if last.tokenizer.words != today.tokenizer.words:
+    if last.tokenizer.state() != today.tokenizer.state():
         return ["the training captions give another vocabulary"]
     shift = (today.fusion.mean - last.fusion.mean) / last.fusion.scale
     if shift.abs().max() > 1e-4 or not torch.allclose(today.fusion.scale, last.fusion.scale, 1e-4):

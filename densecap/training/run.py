@@ -8,7 +8,7 @@ from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning import Trainer
+from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -17,13 +17,14 @@ from densecap.config.schema import Config
 from densecap.errors import InputError
 from densecap.hardware import bound_kernel_caches, describe_device, reuse_freed_memory
 from densecap.inference.origin import pretrained_weights
+from densecap.registry import build
 from densecap.training import folder as folders
 from densecap.training import resume
 from densecap.training.assembly import assemble
 from densecap.training.checkpointing import BestAndLast
 from densecap.training.datamodule import DenseDataModule
 from densecap.training.history import History, refuse_leaks
-from densecap.training.module import DenseModule
+from densecap.training.module import LAST_EPOCH, DenseModule
 from densecap.training.progress import Progress
 from densecap.training.record import TRAINING, Record
 from densecap.training.results import write_results
@@ -68,12 +69,18 @@ def _train(
         config = fine_tuning(config, overrides, start.checkpoint)
     locate_files(config)
     splits = read_splits(config)
+    own = [build("callback", each) for each in config.callbacks.values()]
     module, data, record = _checked_assembly(config, splits, start, layout)
-    fit_length_to_data(config, len(data.batches.examples.duration), layout.world_size)
+    fit_length_to_data(config, len(data.batches.examples.clips), layout.world_size)
 
-    def fit(**supplied: Any) -> None:
+    def fit(callbacks: list[Callback], **supplied: Any) -> None:
+        if not any(weight.requires_grad for weight in module.parameters()):
+            log.info("The model has no weights to train.")
+            if folder and layout.is_global_zero:
+                module.checkpoint(LAST_EPOCH).save(folder / folders.BEST)
+            return
         limits = {} if data.validation else {"limit_val_batches": 0}
-        trainer = make_trainer(config, accelerator, **supplied, **limits)
+        trainer = make_trainer(config, accelerator, callbacks=callbacks + own, **supplied, **limits)
         _fit(trainer, module, data, folder, start.resumes if start else None)
 
     if not layout.is_global_zero:
@@ -90,6 +97,8 @@ def _train(
             callbacks += [Progress()] if config.trainer.get("enable_progress_bar", True) else []
             fit(callbacks=callbacks, logger=loggers, default_root_dir=folder)
             begin()  # in case no step was left
+            data.release()
+            module.losses = module.model.__call__  # which frees any CUDA graphs
             seconds = time.perf_counter() - began
             write_results(folder, config, splits, saver.best, str(device), seconds)
     return folder
@@ -100,7 +109,7 @@ def _checked_assembly(
 ) -> tuple[DenseModule, DenseDataModule, Record]:
     """The record needs every video's features, so it follows the one pass that reads them."""
     last = start.checkpoint if start and start.resumes else None
-    if last and splits.streams:
+    if last and splits.streams.stores:
         last.fusion.check(splits.streams.specs, splits.streams)
     module, data = assemble(config, splits, start, layout)
     record, history = splits.record(), start.history if start else History()

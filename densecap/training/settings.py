@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from densecap.config.compose import as_list, compose, load
@@ -34,7 +35,8 @@ def settings(overrides: Sequence[str]) -> tuple[Config, Path | None]:
         raise InputError(f"resume={resume}: that is not a run folder; it has no {folders.CONFIG}")
     for override in overrides:
         key = key_of(override)
-        if key not in _MAY_CHANGE and key.partition(".")[0] not in ("resume", "plugins", "trainer"):
+        is_path = key in _MAY_CHANGE or fnmatchcase(key, "sources.*.path")
+        if not is_path and key.partition(".")[0] not in ("resume", "plugins", "trainer"):
             raise InputError(
                 f"{override}: a resumed run keeps its settings, except trainer.* and where its "
                 f"data is. To change others, start a new run with init_from={folder / folders.LAST}"
@@ -58,6 +60,9 @@ def _find_moved_files(config: Config, given: set[str]) -> None:
         endings = (str(root.joinpath(*parts[first:])) for first in range(1, len(parts)))
         return next(filter(_exists, [*endings, str(root / path)]), path)
 
+    for name, source in config.sources.items():
+        if "data.root" in given and f"sources.{name}.path" not in given:
+            source["path"] = moved(source["path"])
     for name in _FILES:
         paths = as_list(value := getattr(data, name))
         files = [path for path in paths if name != "exclude" or is_id_file(path)]

@@ -9,15 +9,16 @@ from pathlib import Path
 from densecap.annotations.ids import match_ids
 from densecap.annotations.readers import USUAL_SPLIT, read_annotations, read_id_list, read_videos
 from densecap.annotations.repair import repair
-from densecap.annotations.timing import check_times
 from densecap.annotations.untimed import is_untimed
+from densecap.config import components
 from densecap.config.compose import as_list
 from densecap.config.schema import Config, Data
 from densecap.data.demo import demo_files
 from densecap.errors import InputError, located, require, some
 from densecap.events import Annotations, Video
 from densecap.metrics.protocols import choose_protocol
-from densecap.registry import PARTS
+from densecap.registry import find
+from densecap.sources.library import Library, check_durations
 from densecap.training.record import (
     HELD_OUT,
     NO_FEATURES,
@@ -33,12 +34,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Splits:
-    """`train` is repaired and has features. References are as given, one entry a file.
+    """`train` is repaired and has inputs. References are as given, one entry a file.
 
-    By role, `found` has the videos with features, and `missing` the ids of the others.
+    By role, `found` has the videos with inputs, and `missing` the ids of the others.
     """
 
-    streams: RecordedStreams | None
+    streams: RecordedStreams
+    library: Library  # with those streams
     train: Annotations
     holdout: Annotations
     references: list[Annotations]
@@ -61,10 +63,9 @@ class Splits:
             for name in videos:
                 given = [file[ids[name]] for file, ids in spellings if name in ids]
                 duration = found.get(name, given[0]).duration
-                read = self.streams.digest(name) if self.streams and name in found else NO_FEATURES
+                read = self.streams.digest(name) if name in self.streams else NO_FEATURES
                 record[role][name] = entry(given, read)._replace(duration=duration)
-        if self.streams:
-            self.streams.close()
+        self.streams.close()
         return record
 
 
@@ -80,7 +81,8 @@ def all_videos(references: Sequence[Annotations]) -> Annotations:
 def locate_files(config: Config) -> None:
     """Fill in a named dataset's files, fetching those that are missing, as absolute paths."""
     data, root = config.data, Path(config.data.root).expanduser()
-    text_only = config.features["name"] == "clip_text"
+    # A named dataset's features are fetched, unless the model can train without them.
+    needs_files = find("features", config.features).trains_on_files and not config.sources
     if data.dataset == "demo" and not (data.train and data.val and data.features):
         train, val, features = demo_files(root / "demo")
         data.train, data.val = data.train or str(train), data.val or str(val)
@@ -92,10 +94,10 @@ def locate_files(config: Config) -> None:
             train, references = annotation_files(data.dataset, root)
             data.train = data.train or str(train)
             data.val = references if data.val is None else data.val
-        if not data.features and not text_only:
+        if not data.features and needs_files:
             data.features = feature_files(data.dataset, config.features["name"], root)
     require(
-        bool(data.train and (data.features or text_only)),
+        bool(data.train and (data.features or not needs_files)),
         "name an experiment (experiment=demo), or give data.train=T.json data.val=V.json "
         "data.features=F.h5",
     )
@@ -104,21 +106,19 @@ def locate_files(config: Config) -> None:
     data.val = [_absolute(path) for path in as_list(data.val)]
     data.features = [_absolute(path) for path in as_list(data.features)]
     data.exclude = [_absolute(each) if is_id_file(each) else each for each in data.exclude]
+    for source in config.sources.values():
+        source["path"] = _absolute(source["path"])
     config.plugins = [_absolute(each) if each.endswith(".py") else each for each in config.plugins]
-
-
-def captions_clips(config: Config) -> bool:
-    """Whether the model takes every video as one event."""
-    return not getattr(PARTS["proposals"][config.proposals["name"]], "finds_events", True)
 
 
 def read_splits(config: Config) -> Splits:
     """Also fills in `select_on`, and the protocol of a run on clips."""
-    data, text_only = config.data, config.features["name"] == "clip_text"
-    clips = captions_clips(config)
+    data, sources = config.data, components.sources(config)
+    clips = components.task(config).events == "whole"
     given, references = _read(data, clips)
-    streams = RecordedStreams(data.features, clips) if data.features else None
-    if streams is None:
+    streams = RecordedStreams(data.features, clips)
+    library = sources.open(streams, components.source_paths(config))
+    if not (data.features or config.sources):
         require(not data.holdout, "data.holdout needs real frames to select on: set data.features")
         references = []
     holdout = _reserve(given, data.holdout)
@@ -127,40 +127,42 @@ def read_splits(config: Config) -> Splits:
         config.select_on != VALIDATION or bool(references),
         "select_on=validation needs videos to select on: set data.val and data.features",
     )
-    if clips and not config.protocol:
+    # Where spans are cut out of the videos, each is matched with its own captions by its times.
+    if clips and not config.protocol and not any(map(_has_several_spans, references or [given])):
         foreign = choose_protocol(references or [given]) == "unicode"
         config.protocol = "unicode_clip" if foreign else "clip"
 
     wanted = _without(given, holdout)
-    found = streams.find(wanted, TRAINING, data.train) if streams and not text_only else wanted
-    if untimed := [name for name, video in found.items() if not video.duration]:
-        raise InputError(f"{data.train}: text-only training needs durations; add {some(untimed)}'s")
+    if sources.features.trains_on_files:
+        found = library.find(wanted, TRAINING, data.train)
+    else:
+        library.match(found := wanted, TRAINING)
+        with located(data.train):
+            check_durations(found)
     if clips and is_untimed(found):
         found = {name: _spanning(video) for name, video in found.items()}
     with located(data.train):
-        if text_only:  # `find` has checked the others
-            check_times(found)
         train, repairs = repair(found)
     if repairs:
         log.info("Training annotations: " + "; ".join(f"{n:,} {why}" for why, n in repairs.items()))
     require(bool(train), f"{data.train} has no usable event to train on")
-    present = {TRAINING: {} if text_only else train}
+    present = {TRAINING: train}
     missing = {TRAINING: [name for name in wanted if name not in found]}
     for role, videos, source in (
         (HELD_OUT, holdout, data.train),
         (VALIDATION, all_videos(references), some(data.val)),
     ):
-        present[role] = streams.find(videos, role, source) if streams and videos else {}
+        present[role] = library.find(videos, role, source) if videos else {}
         if videos:
             missing[role] = [name for name in videos if name not in present[role]]
-    return Splits(streams, train, holdout, references, present, missing)
+    return Splits(streams, library, train, holdout, references, present, missing)
 
 
-def training_videos(data: Data, clips: bool) -> Annotations:
+def training_videos(data: Data) -> Annotations:
     """Those that a run with these settings would train on, if all had features."""
     # A file of references takes no video out of training, and so need not be there.
     lists = [path for path in data.val if Path(path).is_file() and read_id_list(path)]
-    given, _ = _read(replace(data, val=lists), clips)
+    given, _ = _read(replace(data, val=lists), clips=True)
     return _without(given, _reserve(given, data.holdout))
 
 
@@ -201,6 +203,10 @@ def _read(data: Data, clips: bool) -> tuple[Annotations, list[Annotations]]:
 def is_id_file(excluded: str) -> bool:
     """Whether an entry of `data.exclude` is a file of videos, and not one video's id."""
     return excluded.lower().endswith((".txt", ".json", ".jsonl", ".csv"))
+
+
+def _has_several_spans(videos: Annotations) -> bool:
+    return any(len({(e.start, e.end) for e in video.events}) > 1 for video in videos.values())
 
 
 def _spanning(clip: Video) -> Video:

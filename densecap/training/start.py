@@ -30,6 +30,7 @@ def read_start(config: Config) -> Start | None:
         return None
     checkpoint = Checkpoint.read(Path(path).expanduser())
     resumes = own[0] if own and path == own[0] else None
+    checkpoint.sources.features.is_resumed = bool(resumes)
     if resumes and not checkpoint.history:  # its own videos are those that it now goes on with
         history = History.of(config.init_from) if config.init_from else History()
     else:

@@ -13,7 +13,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from densecap.config.schema import Config
-from densecap.data.batches import Schedule
+from densecap.data.batches import BatchSampler
 from densecap.errors import InputError, located, require
 from densecap.hardware import choose_device, has_bf16
 from densecap.training.checkpointing import SafeCheckpointIO
@@ -71,6 +71,6 @@ def make_trainer(config: Config, accelerator: str, **supplied: Any) -> Trainer:
 def fit_length_to_data(config: Config, clips: int, processes: int) -> None:
     """Unless the length is set: a few videos need many epochs to make enough steps."""
     if not config.trainer.keys() & {"max_epochs", "max_steps"}:
-        steps = len(Schedule(clips, config.data.batch_size, config.seed, processes=processes))
+        steps = len(BatchSampler(clips, config.data.batch_size, config.seed, processes=processes))
         epochs = config.trainer["max_epochs"] = max(_LEAST_EPOCHS, math.ceil(_LEAST_STEPS / steps))
         config.trainer.setdefault("check_val_every_n_epoch", math.ceil(epochs / 5))

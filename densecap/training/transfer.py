@@ -8,37 +8,30 @@ import torch
 from torch import Tensor
 
 from densecap.config.schema import Config
-from densecap.data.tokenizer import Tokenizer
 from densecap.errors import some
 from densecap.inference.checkpoint import Checkpoint
-from densecap.models import DenseModel
+from densecap.models import Model
+from densecap.models.model import build_model
 
 log = logging.getLogger(__name__)
 
 
-def architecture(config: Config, trained: DenseModel) -> dict[str, Any]:
+def architecture(config: Config, trained: Model) -> dict[str, Any]:
     """The trained model's width, and its options for the parts that `config` has too.
 
     Options with text are not taken over: a stranger's could name a file or a download.
     """
-    settings: dict[str, Any] = {"model": {"width": trained.sizes.width}}
-    for kind in ("encoder", "proposals", "captioner"):
-        ours, theirs = getattr(config, kind), trained.recipe[kind]
-        if ours["name"] == theirs["name"]:
+    settings: dict[str, Any] = {}
+    for kind, theirs in trained.recipe.items():
+        if getattr(config, kind)["name"] == theirs["name"]:
             settings[kind] = {key: value for key, value in theirs.items() if _is_numeric(value)}
-    return settings
+    return settings | {"model": settings.get("model", {}) | {"width": trained.sizes.width}}
 
 
 def _is_numeric(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(_is_numeric, value))
     return value is None or isinstance(value, int | float)
-
-
-def extend_vocabulary(known: Tokenizer, new: Tokenizer) -> Tokenizer:
-    """Known words keep their ids, and new ones follow."""
-    added = [word for word in new.words if word.lower() not in known.ids]
-    return Tokenizer([*known.words, *added], new.capitals)
 
 
 @torch.no_grad()
@@ -76,20 +69,20 @@ def _is_longer_or_shorter(one: Tensor, other: Tensor) -> bool:
 
 def _reads_other_features(start: Checkpoint, new: Checkpoint) -> bool:
     """Statistics are fitted anew for other features. A model from text alone has none."""
-    if start.fusion.difference(new.fusion.specs):
+    if start.fusion.difference(new.fusion.specs) or start.sources.widths != new.sources.widths:
         return True
     means = start.fusion.mean, new.fusion.mean
     return all(mean.any() for mean in means) and not torch.equal(*means)
 
 
-def _input_layers(model: DenseModel) -> set[str]:
+def _input_layers(model: Model) -> set[str]:
     """The tensors whose shape follows the features' width, with their biases."""
     wider = _untrained(model, feature_width=2 * model.sizes.feature_width).state_dict()
     names = {name for name, value in model.state_dict().items() if value.shape != wider[name].shape}
     return names | {name.removesuffix("weight") + "bias" for name in names}
 
 
-def _derived_buffers(model: DenseModel) -> set[str]:
+def _derived_buffers(model: Model) -> set[str]:
     """Those that were filled from the new training set: they are not random, and have changed."""
     one, other = (dict(_untrained(model).named_buffers()) for _ in range(2))
     return {
@@ -100,5 +93,5 @@ def _derived_buffers(model: DenseModel) -> set[str]:
     }
 
 
-def _untrained(model: DenseModel, **sizes: int) -> DenseModel:
-    return DenseModel(replace(model.sizes, **sizes), **model.recipe)
+def _untrained(model: Model, **sizes: Any) -> Model:
+    return build_model(model.recipe, replace(model.sizes, **sizes))

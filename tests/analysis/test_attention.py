@@ -40,7 +40,7 @@ def test_a_long_video_is_traced_in_the_window_of_the_event(captioner):
 
 
 def test_a_blind_model_looks_nowhere(captioner):
-    captioner.checkpoint.model.blind = True
+    captioner.checkpoint.sources.blind = True
     (look,) = where_it_looked(captioner, noise(64), [Event(0, 16, SENTENCE)])
     assert not look.weights.to_numpy().any()
 

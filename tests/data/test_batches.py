@@ -6,13 +6,14 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.data import DataLoader
 
 from densecap.annotations.readers import read_annotations
-from densecap.data.batches import Batches, Examples, Schedule
-from densecap.data.fusion import Fusion, align
-from densecap.data.rows import StoredRows
+from densecap.data.batches import Batches, BatchSampler, Examples
 from densecap.data.timeline import Clip, resample, whole_clips
 from densecap.features.store import Track
 from densecap.features.streams import Streams
 from densecap.models.spans import pool
+from densecap.sources.feed import SourceFeed
+from densecap.sources.fusion import Fusion, align
+from densecap.sources.rows import StoredRows
 
 
 def test_streams_of_any_rate_line_up():
@@ -36,15 +37,15 @@ def test_captions_come_back_out_of_a_batch():
     wanted = [event.sentence for n in (2, 1) for event in list(tiny.CLIPS.values())[n]]
     assert list(map(tiny.TOKENIZER.decode, batch.captions.table()[:5].tolist())) == wanted
     real = batch.captions.targets > 0
-    lanes, events = batch.captions.by_lane.group[real], batch.captions.by_event.group[real]
-    assert torch.equal(batch.captions.lane_video[lanes], batch.spans.video[events])
+    sequences, events = batch.captions.by_sequence.group[real], batch.captions.by_event.group[real]
+    assert torch.equal(batch.captions.sequence_video[sequences], batch.spans.video[events])
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_cropped_event_still_covers_its_features(seed):
     plain = tiny.batch()
     looks = pool(plain.features, plain.spans)[:6]
-    batch = Batches(tiny.EXAMPLES, tiny.FixedRows(), crop=0.7)[(seed,), np.arange(3)]
+    batch = Batches(tiny.EXAMPLES, tiny.FEED, crop=0.7)[(seed,), np.arange(3)]
     assert batch.truth.mask.any(1).all()
     assert (batch.duration <= plain.duration).all()
     nearest = torch.cdist(pool(batch.features, batch.spans)[: batch.events], looks).argmin(1)
@@ -54,7 +55,7 @@ def test_a_cropped_event_still_covers_its_features(seed):
 
 def test_processes_share_out_every_clip():
     def clips(rank, epoch):
-        return [n for _, numbers in Schedule(11, 2, 0, rank, 2, epoch) for n in numbers]
+        return [n for _, numbers in BatchSampler(11, 2, 0, rank, 2, epoch) for n in numbers]
 
     assert len(clips(0, 0)) == len(clips(1, 0)) == 6
     assert set(clips(0, 0) + clips(1, 0)) == set(range(11))
@@ -67,17 +68,19 @@ def test_spawned_workers_give_the_same_batches(files):
     clips = whole_clips(videos)
     fusion = Fusion.fit(streams.specs, 8, [align(streams.read(clips[0].video), clips[0], 8)])
     examples = Examples.of({clip: videos[clip.video].events for clip in clips}, tiny.TOKENIZER)
-    batches = Batches(examples, StoredRows(streams, fusion, clips), crop=0.5, jitter=0.1)
-    keys = Schedule(len(clips), 2, seed=0)
+    batches = Batches(
+        examples, SourceFeed(clips, StoredRows(streams, fusion, clips), {}), crop=0.5, jitter=0.1
+    )
+    keys = BatchSampler(len(clips), 2, seed=0)
     loader = DataLoader(batches, None, sampler=keys, num_workers=2, multiprocessing_context="spawn")
     streamed = list(loader)
-    batches.rows.scan(hold=True)
+    batches.feed.rows.scan(hold=True)
     torch.testing.assert_close(streamed, [batches[key] for key in keys])
 
 
 def test_planned_batches_share_one_shape_and_keep_their_losses():
-    keys = [key for epoch in range(4) for key in Schedule(3, 2, seed=0).keys(epoch)]
-    batches = Batches(tiny.EXAMPLES, tiny.FixedRows(), crop=0.5, jitter=0.1)
+    keys = [key for epoch in range(4) for key in BatchSampler(3, 2, seed=0).keys(epoch)]
+    batches = Batches(tiny.EXAMPLES, tiny.FEED, crop=0.5, jitter=0.1)
     fixed, model = batches.in_one_shape(iter(keys)), tiny.model()
 
     def shapes(source):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.data.tokenizer import END, UNKNOWN, Tokenizer, split
+from densecap.data.tokenizer import END, UNKNOWN, Words, split
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from densecap.data.tokenizer import END, UNKNOWN, Tokenizer, split
     ],
 )
 def test_a_sentence_decodes_intact(sentence):
-    tokenizer = Tokenizer.build([sentence], 100)
+    tokenizer = Words.build([sentence], 100)
     assert tokenizer.decode(tokenizer.encode(sentence)) == unicodedata.normalize("NFC", sentence)
 
 
@@ -32,12 +32,12 @@ def test_tokens_join_into_the_text(text):
 
 
 def test_case_is_folded_and_restored():
-    tokenizer = Tokenizer.build(["The man visits Paris.", "Paris has the tower. It is tall."], 100)
+    tokenizer = Words.build(["The man visits Paris.", "Paris has the tower. It is tall."], 100)
     assert tokenizer.encode("THE MAN") == tokenizer.encode("the man")
     ids = tokenizer.encode("the tower is the man. the man visits paris.")
     assert tokenizer.decode(ids) == "The tower is the man. The man visits Paris."
 
 
 def test_the_commonest_words_are_kept():
-    tokenizer = Tokenizer.build(["a dog", "a dog", "a cat"], 2)
+    tokenizer = Words.build(["a dog", "a dog", "a cat"], 2)
     assert tokenizer.encode("a cat dog")[1:] == [UNKNOWN, tokenizer.ids[" dog"], END]

@@ -6,8 +6,6 @@ import pytest
 import torch
 from generated_video import write_video
 
-from densecap.data.fusion import Fusion
-from densecap.data.profiles import Profile
 from densecap.errors import InputError
 from densecap.extract import loading
 from densecap.extract.extractor import Backbone
@@ -15,6 +13,8 @@ from densecap.extract.pictures import Framing
 from densecap.features.importing.importer import import_features
 from densecap.features.store import FeatureSpec, FeatureStore
 from densecap.inference.extractors import extractors_for
+from densecap.sources.fusion import Fusion
+from densecap.sources.profiles import Profile
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import runs
+import tiny
 import torch
 from torch import nn
 
@@ -93,14 +94,14 @@ def doubling(_):
         ({"sizes.max_tokens": 10**6}, "max_tokens"),
         ({"sizes.max_events": 10**9}, "max_events"),
         ({"sizes.width": 2**15}, "far larger model"),
-        ({"sizes.vocabulary": 10**8}, "far larger model"),
+        ({"sizes.feature_width": 10**8}, "far larger model"),
         ({"parts.encoder.layers": 10**9}, r"encoder\.layers .* limit"),
         ({"parts.captioner.expansion": 4000, "parts.captioner.layers": 4000}, "far larger model"),
         ({"decoding": {"name": "consensus", "samples": 10**7}}, r"decoding\.samples .* limit"),
         ({"decoding": {}}, "damaged"),
         ({"sizes.width": lambda width: 2 * width}, "does not fit"),
         ({"sizes": None}, "damaged"),
-        ({"tokenizer.words": lambda words: words[:-1]}, "vocabulary"),
+        ({"tokenizer.words": lambda words: words[:-1]}, "does not fit"),
         ({"features.mean": lambda mean: mean[:1]}, "wide"),
         ({"features.scale": lambda scale: 0 * scale}, "NaN or infinity"),
         ({"weights": lambda old: {k: v * torch.nan for k, v in old.items()}}, "NaN or infinity"),
@@ -108,7 +109,7 @@ def doubling(_):
         ({"config": doubling}, "larger than the file"),
         ({"config": lambda _: reduce(lambda inner, _: [inner], range(99), 0)}, "nested"),
         ({"config": Call(bytearray, 10**9)}, "bytearray"),
-        ({"format": 2}, "format 2.*upgrade"),
+        ({"format": 3}, "format 3.*upgrade"),
     ],
     ids=lambda value: "+".join(value) if isinstance(value, dict) else "",
 )
@@ -187,3 +188,24 @@ def test_a_run_folders_settings_stand_for_nothing_else(finished_run, tmp_path, l
     config.write_text(config.read_text() + line)
     with pytest.raises(InputError, match=r"config\.yaml: line \d+ has an alias"):
         read_run(tmp_path)
+
+
+def test_a_checkpoint_names_no_folder_and_no_account(files, tmp_path):
+    language = "captioner=language_model", f"captioner.model={tiny.language_model().name}"
+    settings = "wandb.entity=our-lab", "trainer.max_epochs=1", *language
+    first = runs.run(files, tmp_path / "first", *settings)
+    second = runs.run(
+        files, tmp_path / "second", *settings, f"init_from={first}/checkpoints/best.ckpt"
+    )
+    for path in (second / "checkpoints").iterdir():
+        for private in (tmp_path.parent, Path(tiny.language_model().name), "our-lab"):
+            assert str(private).encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize(("captioner", "holds"), [("neighbours", True), ("lstm", False)])
+def test_a_run_says_when_its_checkpoints_hold_the_captions(
+    files, tmp_path, caplog, captioner, holds
+):
+    runs.run(files, tmp_path / "run", f"captioner={captioner}", "trainer.max_epochs=1")
+    assert ("hold every training caption" in caplog.text) == holds
+    assert DenseCaptioner.load(FIXTURE / "text_only.ckpt").checkpoint.holds_captions

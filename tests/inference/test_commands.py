@@ -123,7 +123,7 @@ def test_subtitles_need_not_overlap(caption, capsys):
         ("proposals.spacing=0.9", "train again"),
         ("proposals=windows", "cannot be replaced"),
         ("proposals.overlp=0", "overlap"),
-        ("proposals.overlap=-1", "overlap must be"),
+        ("proposals.overlap=-1", "overlap is -1, and must be at least 0"),
         ("proposals.overlap=[", "cannot read"),
         ("decoding.device=cpu", "no decoding has"),
     ],

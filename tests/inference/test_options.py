@@ -19,6 +19,7 @@ from densecap.features.store import FeatureStore, Track
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.origin import describe_origin, pretrained_weights
 from densecap.metrics.temporal import tiou_matrix
+from densecap.models.model import build_model
 
 WINDOWS = cut([Clip("v", 250, 0, 250)], 100)
 OLD_RUN = Path(__file__).parents[1] / "fixtures/run_format_1/run/checkpoints/best.ckpt"
@@ -57,10 +58,18 @@ def test_the_lesser_event_is_trimmed_or_dropped():
 def test_an_option_that_changes_what_the_weights_mean_is_refused(best, tmp_path):
     checkpoint = Checkpoint.read(best)
     parts = checkpoint.model.recipe | {"proposals": {"name": "queries"}}
-    checkpoint.model = type(checkpoint.model)(checkpoint.model.sizes, **parts)
+    checkpoint.model = build_model(parts, checkpoint.model.sizes)
     checkpoint.save(tmp_path / "queries.ckpt")
     with pytest.raises(InputError, match=r"proposals\.heads is part of what was trained"):
         DenseCaptioner.load(tmp_path / "queries.ckpt", proposals={"heads": 2})
+
+
+def test_event_queries_can_be_kept_apart():
+    stored = OLD_RUN.parents[3] / "components_format_1" / "queries_svo.ckpt"
+    for overlap, clash in ((1, True), (0.1, False)):
+        captioner = DenseCaptioner.load(stored, proposals={"overlap": overlap})
+        found = captioner.predict(OLD_RUN.parents[2] / "features.h5").values()
+        assert any(np.triu(tiou_matrix(each, each), 1).max() > 0.1 for each in found) == clash
 
 
 def test_predictions_say_where_their_events_came_from(best, files):

@@ -10,13 +10,13 @@ import runs
 import torch
 
 from densecap import DenseCaptioner, InputError
-from densecap.data.fusion import Fusion
 from densecap.data.timeline import Clip, whole_clips
 from densecap.events import Video
 from densecap.features.store import FeatureSpec, FeatureStore, Track
 from densecap.features.streams import Streams
 from densecap.features.writer import write_features
-from densecap.inference.resemblance import difference, in_order
+from densecap.sources.fusion import Fusion
+from densecap.sources.resemblance import difference, in_order
 
 WIDTH = 64
 

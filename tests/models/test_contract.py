@@ -1,7 +1,5 @@
-"""What every registered part must do. A new part is tested here by being registered."""
+"""What every registered component must do. A new one is tested here by being registered."""
 
-from copy import deepcopy
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -9,29 +7,30 @@ import tiny
 import torch
 
 from densecap.data.batch import Spans
-from densecap.data.fusion import Fusion
 from densecap.data.packing import Shape
 from densecap.data.tokenizer import PAD
-from densecap.features.store import FeatureSpec
 from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.predictor import Predictor
 from densecap.models import SequenceCaptioner
 from densecap.models.spans import tiou
 from densecap.registry import PARTS, build
 
+CAPTIONERS = [name for name in PARTS["captioner"] if name != "none"]
 MODELS = [
     ("grid", "transformer"),
     *((name, "none") for name in PARTS["proposals"] if name not in ("given", "whole")),
     *(("given", name) for name in PARTS["captioner"] if name != "none"),
     ("whole", "transformer"),
 ]
+DECODINGS = list(PARTS["decoding"])
 CLIPS = list(tiny.CLIPS)
 GIVEN = {clip.video: events for clip, events in tiny.CLIPS.items()}
 
 
 @cache
-def fitted(parts):
-    model, batch = tiny.model(*parts), tiny.batch()
+def fitted(parts, tokenizer=None):
+    tokenizer = tokenizer or tiny.TOKENIZER
+    model, batch = tiny.model(*parts, tokenizer), tiny.batch(tokenizer=tokenizer)
     optimizer = torch.optim.AdamW(model.parameters(), 5e-3, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, total_iters=150)
     for _ in range(150):
@@ -39,15 +38,13 @@ def fitted(parts):
         sum(model(batch).values()).backward()
         optimizer.step()
         schedule.step()
-    zeros = torch.zeros(tiny.FEATURES)
-    fusion = Fusion([FeatureSpec(tiny.FEATURES)], tiny.ROWS, zeros, zeros + 1)
-    return Checkpoint(model.eval(), tiny.TOKENIZER, fusion, {"name": "greedy"}, 60.0, {})
+    return tiny.checkpoint(model)
 
 
 def predict(checkpoint, numbers=(0, 1, 2), decoding="greedy", given=None):
-    given = GIVEN if checkpoint.model.proposals is None else given
+    given = GIVEN if checkpoint.model.task.events == "given" else given
     predictor = Predictor(checkpoint, build("decoding", {"name": decoding}), given)
-    return predictor(tiny.batch(numbers).features, [CLIPS[number] for number in numbers])
+    return predictor(tiny.batch(numbers).inputs, [CLIPS[number] for number in numbers])
 
 
 @pytest.fixture(params=MODELS, ids="+".join)
@@ -56,7 +53,7 @@ def parts(request):
 
 
 def test_padding_changes_neither_loss_nor_gradient(parts):
-    padded = tiny.batch(shape=Shape(events=24, tokens=256, length=12, lanes=20))
+    padded = tiny.batch(shape=Shape(events=24, tokens=256, length=12, sequences=20))
     assert len(padded.captions.inputs) > len(tiny.batch().captions.inputs)
     junk = torch.rand_like(padded.truth.bounds).sort().values
     bounds = torch.where(padded.truth.mask[..., None], padded.truth.bounds, junk)
@@ -69,7 +66,7 @@ def test_padding_changes_neither_loss_nor_gradient(parts):
     torch.testing.assert_close(*outcomes, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("decoding", PARTS["decoding"])
+@pytest.mark.parametrize("decoding", DECODINGS)
 def test_batched_equals_single(parts, decoding):
     together = predict(fitted(parts), decoding=decoding)
     for number, clip in enumerate(CLIPS):
@@ -82,13 +79,13 @@ def test_batched_equals_single(parts, decoding):
         assert times[0] == pytest.approx(times[1], abs=2e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in PARTS["captioner"] if name != "none"])
+@pytest.mark.parametrize("name", CAPTIONERS)
 @torch.no_grad()
 def test_cached_decoding_equals_uncached(name):
     model, batch = tiny.model("given", name).eval(), tiny.batch()
     if not isinstance(model.captioner, SequenceCaptioner):
         pytest.skip("it does not write a word at a time")
-    video, by_event = model.encode(batch.features, batch.duration), batch.captions.by_event
+    video, by_event = model.encode(batch.inputs), batch.captions.by_event
     expected = by_event.spread(model.captioner.logits(video, batch.spans, batch.captions))
     inputs = by_event.spread(batch.captions.inputs)
     state = model.captioner.start(video, Spans(*(part[:6] for part in batch.spans)))
@@ -116,8 +113,23 @@ def test_it_overfits_a_few_videos(parts):
             ]
             assert len(found) == len(tiny.CLIPS[clip])
             assert tiou(*spans).diagonal().min() > 0.7
-    for decoding in PARTS["decoding"] if captioner != "none" else ():
-        for clip, found in predict(fitted(parts), decoding=decoding, given=GIVEN).items():
+    if captioner != "none" and proposals != "whole":  # whose captioner is tested on given events
+        assert_true_captions(fitted(parts), captioner)
+
+
+@pytest.mark.parametrize("name", CAPTIONERS)
+def test_no_token_id_is_assumed(name):
+    tokenizer = tiny.Reversed()
+    model = tiny.model("given", name, tokenizer)
+    shape = Shape(events=24, tokens=256, length=12, sequences=20)
+    plain, padded = tiny.batch(tokenizer=tokenizer), tiny.batch(tokenizer=tokenizer, shape=shape)
+    torch.testing.assert_close(model(plain), model(padded), atol=1e-5, rtol=1e-4)
+    assert_true_captions(fitted(("given", name), tokenizer), name)
+
+
+def assert_true_captions(checkpoint, captioner):
+    for decoding in DECODINGS:
+        for clip, found in predict(checkpoint, decoding=decoding, given=GIVEN).items():
             for ours, true in zip(found, tiny.CLIPS[clip], strict=True):
                 if captioner == "svo":  # a template says less
                     assert len(ours.sentence.split()) >= 2
@@ -133,10 +145,11 @@ def test_it_reloads(parts, tmp_path):
 
 def test_a_blind_model_ignores_its_features(parts):
     def outcome(blind, features):
-        checkpoint = replace(fitted(parts), model=deepcopy(fitted(parts).model))
-        checkpoint.model.blind = blind
-        given = GIVEN if checkpoint.model.proposals is None else None
-        return Predictor(checkpoint, build("decoding", {"name": "greedy"}), given)(features, CLIPS)
+        checkpoint = tiny.checkpoint(fitted(parts).model, blind)
+        given = GIVEN if checkpoint.model.task.events == "given" else None
+        return Predictor(checkpoint, build("decoding", {"name": "greedy"}), given)(
+            tiny.batch().inputs._replace(features=features), CLIPS
+        )
 
     features = tiny.batch().features
     assert outcome(True, features) == outcome(True, features.roll(1, 0))

@@ -8,12 +8,13 @@ import torch
 from densecap.data.batch import Spans
 from densecap.data.tokenizer import END, PAD, START, UNKNOWN
 from densecap.models.decoding.agreement import Grams, agreement, shared
-from densecap.models.decoding.consensus import Consensus, Jury
+from densecap.models.decoding.consensus import Consensus, PseudoReferences
 from densecap.models.decoding.search import Beam, Greedy, forbid
 from densecap.models.layers import Dropout
 
 ONE_SPAN = Spans(torch.zeros(1, dtype=torch.long), torch.tensor([[0.0, 1.0]]))
-RARITY = tiny.EXAMPLES.rarity(tiny.TOKENIZER)
+IDF = tiny.EXAMPLES.idf()
+WRITER = SimpleNamespace(idf=IDF, sizes=SimpleNamespace(tokenizer=tiny.TOKENIZER))
 
 
 def chain(table, max_tokens):
@@ -21,8 +22,8 @@ def chain(table, max_tokens):
     state = SimpleNamespace(step=lambda tokens: table[tokens].clone(), select=lambda index: None)
     return SimpleNamespace(
         start=lambda *_: state,
-        sizes=SimpleNamespace(max_tokens=max_tokens),
-        rarity=torch.arange(len(table)).sign().float(),
+        sizes=SimpleNamespace(max_tokens=max_tokens, tokenizer=tiny.TOKENIZER),
+        idf=torch.arange(len(table)).sign().float(),
     )
 
 
@@ -33,7 +34,9 @@ def test_a_wide_beam_finds_the_likeliest_sentence(seed):
     def likelihood(words):
         tokens = torch.tensor([START, *words, END])
         return sum(
-            forbid(table[tokens[n, None]], tokens[None, 1 : n + 1], 0).log_softmax(-1)[0, word]
+            forbid(table[tokens[n, None]], tokens[None, 1 : n + 1], 0, tiny.TOKENIZER).log_softmax(
+                -1
+            )[0, word]
             for n, word in enumerate(tokens[1:])
         )
 
@@ -75,24 +78,26 @@ def test_agreement_wants_the_words_in_order_and_no_others():
             "the dog runs",
         ),
         sentences("a man rides a horse"),
-        RARITY,
+        IDF,
     )[0, :, 0].tolist()
     assert scores[0] == scores[1] > scores[2] > scores[4]
     assert scores[1] > scores[3] > scores[4]
 
 
-def test_a_jury_supports_the_central_sentence_that_ends():
+def test_references_support_the_central_sentence_that_ends():
     table = sentences(
         "a dog runs", "a man rides a horse", "a man rides a dog", "a child rides a horse"
     )
-    jury = Jury(table.clone(), torch.full((1, 4), 0.25))
-    assert jury.support(table, RARITY).argmax() == 1
+    references = PseudoReferences(table.clone(), torch.full((1, 4), 0.25))
+    assert references.support(table, WRITER).argmax() == 1
     assert (
-        jury._replace(votes=torch.tensor([[0.7, 0.1, 0.1, 0.1]])).support(table, RARITY).argmax()
+        references._replace(votes=torch.tensor([[0.7, 0.1, 0.1, 0.1]]))
+        .support(table, WRITER)
+        .argmax()
         == 0
     )
     table[0, 1, -1] = tiny.TOKENIZER.ids[" in"]
-    assert jury.support(table, RARITY).argmin() == 1
+    assert references.support(table, WRITER).argmin() == 1
 
 
 @pytest.mark.parametrize(
@@ -103,9 +108,9 @@ def test_a_video_repeats_a_sentence_only_if_it_is_clearly_best(second_choice, pe
     table = torch.full((7, 7), -50.0)
     table[START, 4], table[START, 5], table[4:, END] = 0, 0, 0
     votes = torch.tensor([[1 - second_choice, second_choice]]).expand(3, 2)
-    jury = Jury(torch.tensor([[[4, END], [5, END]]]).expand(3, 2, 2), votes)
+    references = PseudoReferences(torch.tensor([[[4, END], [5, END]]]).expand(3, 2, 2), votes)
     spans = Spans(torch.tensor([0, 0, 1]), ONE_SPAN.bounds.expand(3, 2))
-    found = Consensus(jury, repeat_penalty=penalty)(chain(table, 5), None, spans)
+    found = Consensus(lambda *_: references, repeat_penalty=penalty)(chain(table, 5), None, spans)
     assert found[:, 0].tolist() == expected
 
 

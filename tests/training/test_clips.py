@@ -79,3 +79,26 @@ def test_msvd_is_split_by_lists_of_ids(tmp_path, caplog):
     assert analyse(folder).scored.summary()["signature"] == metrics["signature"]
     alone = evaluate(folder / "predictions.json", [text], "clip", subset=True)
     assert alone["cider"] == pytest.approx(metrics["cider"])
+
+
+def test_annotated_spans_are_cut_out_in_validation_as_in_training(tmp_path):
+    """Each video shows the three animals in turn, so as a whole it says nothing."""
+    splits = {"train": {}, "val": {}}
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        for number in range(15):
+            order, noise = np.roll(range(3), number), np.random.default_rng(number).random((12, 3))
+            file[f"v{number}"] = np.eye(3)[order].repeat(4, 0) + 0.1 * noise
+            splits["train" if number < 12 else "val"][f"v{number}"] = {
+                "duration": 12,
+                "timestamps": [[0, 4], [4, 8], [8, 12]],
+                "sentences": [f"a {ANIMALS[n]} is running" for n in order],
+            }
+    files = [runs.write(tmp_path / f"{name}.json", videos) for name, videos in splits.items()]
+    epochs = "trainer.max_epochs=15", "trainer.check_val_every_n_epoch=15"
+    folder = runs.run((*files, tmp_path / "f.h5"), tmp_path / "run", *WHOLE, *epochs)
+    for name in ("predictions.json", "validations/epoch_15.json"):
+        for video, events in runs.read(folder / name)["results"].items():
+            assert [event["sentence"] for event in events] == splits["val"][video]["sentences"]
+            assert [event["timestamp"] for event in events] == splits["val"][video]["timestamps"]
+    metrics = runs.read(folder / "metrics.json")
+    assert (metrics["meteor"], metrics["origin"]["events"]) == (pytest.approx(100), "true")

@@ -80,3 +80,30 @@ def test_wrong_choices_are_refused_before_training(files, tmp_path, override):
     with pytest.raises(InputError):
         train(*runs.arguments(files, tmp_path / "run", override))
     assert not (tmp_path / "run").exists()
+
+
+METHODS = ["windows", "queries", "lstm", "neighbours", "retrieval", "svo", "language_model"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_changes_its_components_and_keeps_the_datasets_settings(method):
+    plain, applied = (
+        compose(["experiment=anet_dense", *more]) for more in ([], [f"method={method}"])
+    )
+    assert method in (applied.proposals["name"], applied.captioner["name"])
+    assert (applied.data, applied.model, applied.trainer) == (
+        plain.data,
+        plain.model,
+        plain.trainer,
+    )
+    named = compose([f"experiment=uca_{method}"])
+    assert (named.proposals, named.captioner) == (applied.proposals, applied.captioner)
+    assert (named.name, named.method) == (f"uca_{method}", method)
+    assert named.data == compose(["experiment=uca_dense"]).data
+
+
+def test_the_command_line_wins_over_a_method():
+    config = compose(["experiment=uca_lstm", "method=svo", "captioner.choices=7"])
+    assert config.captioner == {"name": "svo", "choices": 7}
+    with pytest.raises(InputError, match="no method called 'pdcv'"):
+        compose(["method=pdcv"])

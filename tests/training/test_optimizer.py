@@ -35,6 +35,6 @@ def test_tables_of_words_are_left_to_adamw():
         assert sum(len(group["params"]) for group in groups) == len(list(model.parameters()))
         return {weight for group in groups if group.get("muon") for weight in group["params"]}
 
-    assert model.captioner.layers[0].offer.weight in orthogonalised(Optimizer())
+    assert model.captioner.layers[0].cross_kv.weight in orthogonalised(Optimizer())
     assert model.captioner.words.weight not in orthogonalised(Optimizer())
     assert not orthogonalised(Optimizer(name="adamw"))

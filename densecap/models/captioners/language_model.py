@@ -1,19 +1,19 @@
 """A pretrained causal language model from Hugging Face as the captioner."""
 
 import json
-from collections.abc import Iterable, Mapping
-from types import ModuleType
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from densecap.data.batch import Batch, Captions, Spans
-from densecap.data.tokenizer import END, PAD, SPECIAL, START, Tokenizer
+from densecap.data.batch import Captions, Spans
+from densecap.data.tokenizer import Tokenizer
+from densecap.data.training_set import TrainingSet
 from densecap.errors import InputError, require
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
 from densecap.models.spans import BUMPS, pool, timing_code
-from densecap.registry import register
+from densecap.registry import Location, Weight, register
 
 _MOST_LAYERS = 512
 _GROUPS = 5
@@ -35,13 +35,13 @@ class LanguageModelCaptioner(SequenceCaptioner):
         self,
         sizes: Sizes,
         *,
-        model: str = "distilbert/distilgpt2",
-        rate: float = 0.1,
+        model: Location = "distilbert/distilgpt2",
+        rate: Weight = 0.1,
         architecture: str = "",
     ) -> None:
         super().__init__(sizes)
         self.source, self.rate = model, rate
-        self.language = _untrained(json.loads(architecture), sizes.vocabulary)
+        self.language = _untrained(json.loads(architecture), sizes.tokenizer)
         hidden = self.language.get_input_embeddings().embedding_dim
         self.event = nn.Sequential(
             nn.Dropout(sizes.dropout), nn.Linear(2 * sizes.width + BUMPS + 2, hidden)
@@ -50,23 +50,28 @@ class LanguageModelCaptioner(SequenceCaptioner):
 
     @classmethod
     def completed(cls, options: Mapping[str, Any]) -> dict[str, Any]:
-        config = _published(_transformers().AutoConfig, options["model"])
+        import transformers
+
+        config = _published(transformers.AutoConfig, options["model"])
         return {**options, "architecture": config.to_json_string()}
 
-    def slow_weights(self) -> tuple[list[nn.Parameter], float]:
+    def pretrained(self) -> list[str]:
+        return [self.source]
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
         words = {self.language.get_input_embeddings().weight}
         words.add(self.language.get_output_embeddings().weight)
-        return [weight for weight in self.language.parameters() if weight not in words], self.rate
+        layers = [weight for weight in self.language.parameters() if weight not in words]
+        return [{"params": layers, "lr_scale": self.rate, "weight_decay": 0.0}]
 
     @torch.no_grad()
-    def prepare(self, batches: Iterable[Batch], tokenizer: Tokenizer) -> None:
-        library = _transformers()
-        theirs = _published(library.AutoTokenizer, self.source)
-        trained = _published(library.AutoModelForCausalLM, self.source)
-        pieces = [[theirs.eos_token_id]] * len(SPECIAL) + [
-            ids or [theirs.eos_token_id]
-            for ids in theirs(tokenizer.words[len(SPECIAL) :], add_special_tokens=False).input_ids
-        ]
+    def prepare(self, batches: TrainingSet, tokenizer: Tokenizer) -> None:
+        import transformers
+
+        theirs = _published(transformers.AutoTokenizer, self.source)
+        trained = _published(transformers.AutoModelForCausalLM, self.source)
+        words = theirs(tokenizer.spellings(), add_special_tokens=False).input_ids
+        pieces = [ids or [theirs.eos_token_id] for ids in words]
         tables = trained.get_input_embeddings(), trained.get_output_embeddings()
         by_word = {weight.data_ptr() for table in tables for weight in table.parameters()}
         self.language.load_state_dict(
@@ -80,7 +85,7 @@ class LanguageModelCaptioner(SequenceCaptioner):
 
     def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
         tokens, events = captions.by_event.spread(captions.inputs), self.describe(video, spans)
-        lengths, order = (tokens != PAD).sum(1).sort()
+        lengths, order = captions.mask().sum(1).sort()
         # Captions of like lengths are read together. Padding follows the words, so causal
         # attention needs no mask for it.
         parts = []
@@ -120,19 +125,21 @@ class LanguageModelState:
             self.cache.reorder_cache(index)
 
 
-def _untrained(architecture: dict[str, Any], vocabulary: int) -> Any:
+def _untrained(architecture: dict[str, Any], tokenizer: Tokenizer) -> Any:
     """The architecture may be a stranger's, so it can choose only among the library's own code."""
-    library = _transformers()
+    import transformers
+
     settings = {key: value for key, value in architecture.items() if "label" not in key}
     counts = [value for key, value in settings.items() if "layer" in key and isinstance(value, int)]
     require(max(counts, default=0) <= _MOST_LAYERS, f"it has over {_MOST_LAYERS} layers")
-    ours = {"pad_token_id": PAD, "bos_token_id": START, "eos_token_id": END}
-    config = library.AutoConfig.for_model(**settings | ours | {"vocab_size": vocabulary})
+    settings |= {"pad_token_id": tokenizer.pad, "bos_token_id": tokenizer.start}
+    settings |= {"eos_token_id": tokenizer.end, "vocab_size": tokenizer.size}
+    config = transformers.AutoConfig.for_model(**settings)
     require(
-        type(config) in library.MODEL_FOR_CAUSAL_LM_MAPPING and not config.sub_configs,
+        type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.sub_configs,
         f"captioner.model must be a causal language model of text alone, not {config.model_type}",
     )
-    return library.AutoModelForCausalLM.from_config(
+    return transformers.AutoModelForCausalLM.from_config(
         config, trust_remote_code=False, attn_implementation="eager", dtype=torch.float32
     )
 
@@ -142,11 +149,3 @@ def _published(kind: Any, name: str) -> Any:
         return kind.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise InputError(f"captioner.model={name}: {error}") from error
-
-
-def _transformers() -> ModuleType:
-    try:
-        import transformers
-    except ModuleNotFoundError as error:
-        raise InputError("captioner=language_model needs `pip install transformers`") from error
-    return transformers

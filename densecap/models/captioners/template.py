@@ -1,18 +1,18 @@
 """The oldest kind of captioner: classify a subject, a verb and an object, and fill a template."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from densecap.data.batch import Batch, Captions, Spans
-from densecap.data.tokenizer import END, PAD, Tokenizer
+from densecap.data.batch import Captions, Spans
+from densecap.data.tokenizer import Tokenizer
+from densecap.data.training_set import TrainingSet
 from densecap.models.captioners.triples import triples
 from densecap.models.parts import Captioner, Decoding, Encoded, Sizes
 from densecap.models.spans import pool
-from densecap.registry import register
+from densecap.registry import Size, register
 
 ROLES, PHRASE_TOKENS = 3, 4
 _IGNORED = -100
@@ -29,24 +29,29 @@ class SubjectVerbObject(Captioner):
     keys: Tensor
     labels: Tensor
 
-    def __init__(self, sizes: Sizes, *, choices: int = 200) -> None:
+    def __init__(self, sizes: Sizes, *, choices: Size = 200) -> None:
         super().__init__(sizes)
         self.dropout = nn.Dropout(sizes.dropout)
         self.heads = nn.ModuleList(nn.Linear(sizes.width, choices) for _ in range(ROLES))
         self.told = nn.Parameter(0.1 * torch.randn(ROLES, choices, sizes.width))
-        self.register_buffer("phrases", torch.full((ROLES, choices, PHRASE_TOKENS), PAD))
+        self.pad = sizes.tokenizer.pad
+        self.register_buffer("phrases", torch.full((ROLES, choices, PHRASE_TOKENS), self.pad))
         # Training finds a caption's labels by its hash.
         self.register_buffer("keys", torch.zeros(sizes.captions).long(), persistent=False)
         self.register_buffer("labels", torch.zeros(sizes.captions, ROLES).long(), persistent=False)
 
-    def prepare(self, batches: Iterable[Batch], tokenizer: Tokenizer) -> None:
+    def prepare(self, batches: TrainingSet, tokenizer: Tokenizer) -> None:
         tables = [batch.captions.table()[: batch.events] for batch in batches]
-        words = [word.strip().lower() for word in tokenizer.words]
-        captions = [tuple(words[t] for t in row if t > END) for x in tables for row in x.tolist()]
+        spellings = [text.lower() for text in tokenizer.spellings()]
+        words = [text.strip() or "<unknown>" for text in spellings]
+        known = {text: token for token, text in enumerate(spellings)}
+        rows = (row for table in tables for row in table.tolist())
+        special = tokenizer.pad, tokenizer.end
+        captions = [tuple(words[token] for token in row if token not in special) for row in rows]
         labels = []
         for role, found in enumerate(zip(*triples(captions), strict=True)):
-            spelt = [tuple(tokenizer.ids.get(f" {word}", PAD) for word in each) for each in found]
-            usable = [ids for ids in spelt if PAD not in ids and len(ids) <= PHRASE_TOKENS]
+            spelt = [tuple(known.get(f" {word}", self.pad) for word in each) for each in found]
+            usable = [ids for ids in spelt if self.pad not in ids and len(ids) <= PHRASE_TOKENS]
             # Where most captions have this role, one that lacks it was misread.
             if 2 * spelt.count(()) < len(spelt):
                 usable = [ids for ids in usable if ids]
@@ -55,13 +60,15 @@ class SubjectVerbObject(Captioner):
                 self.phrases[role, number, : len(ids)] = torch.tensor(ids)
             numbers = {ids: number for number, ids in enumerate(common)}
             labels.append([numbers.get(ids, _IGNORED) for ids in spelt])
-        self.keys, order = torch.cat([_hash(table) for table in tables]).sort()
+        self.keys, order = torch.cat([_hash(table - self.pad) for table in tables]).sort()
         self.labels = torch.tensor(labels).T[order]
 
     def loss(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
         tokens = captions.table()
-        places = torch.searchsorted(self.keys, _hash(tokens)).clamp(max=len(self.keys) - 1)
-        labels = self.labels[places].masked_fill(tokens[:, :1] == PAD, _IGNORED)
+        places = torch.searchsorted(self.keys, _hash(tokens - self.pad)).clamp(
+            max=len(self.keys) - 1
+        )
+        labels = self.labels[places].masked_fill(tokens[:, :1] == self.pad, _IGNORED)
         x, logits = self.dropout(pool(video.rows, spans)), []
         for head, told, label in zip(self.heads, self.told, labels.T, strict=True):
             logits.append(head(x).float())
@@ -72,7 +79,7 @@ class SubjectVerbObject(Captioner):
         x, parts = pool(video.rows, spans), []
         for head, told, phrases in zip(self.heads, self.told, self.phrases, strict=True):
             # Only the verb is never left out.
-            banned = (phrases[:, 0] == PAD) & (head is self.heads[1])
+            banned = (phrases[:, 0] == self.pad) & (head is self.heads[1])
             label = head(x).masked_fill(banned, -torch.inf).argmax(-1)
             parts.append(phrases[label])
             x = x + told[label]
@@ -80,6 +87,6 @@ class SubjectVerbObject(Captioner):
 
 
 def _hash(tokens: Tensor) -> Tensor:
-    """One number for each row of ids, whatever its padding."""
+    """One number for each row of ids, however many zeros follow it."""
     places = torch.arange(1, tokens.shape[1] + 1, device=tokens.device)
     return (tokens * (places**3 * 2654435761 % 2**40)).sum(1)

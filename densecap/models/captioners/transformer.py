@@ -8,14 +8,13 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from densecap.data.batch import Captions, Layout, Spans
-from densecap.data.tokenizer import PAD
 from densecap.models.contrastive import contrastive_loss
 from densecap.models.layers import (
     Dropout,
+    alibi_bias,
     attend,
     checked_heads,
     dropped_linear,
-    fading,
     feed_forward,
     keys_and_values,
     normed_linear,
@@ -23,7 +22,9 @@ from densecap.models.layers import (
 )
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
 from densecap.models.spans import BUMPS, group_by, pool, rows_outside, timing_code
-from densecap.registry import register
+from densecap.registry import Count, Size, Weight, register
+
+_SPARE_TOKENS = 16  # that the cache has room for, each time that it is copied
 
 Memory = tuple[Tensor, Tensor]  # keys and values, each (B, heads, R, head width)
 
@@ -36,22 +37,22 @@ class DecoderLayer(nn.Module):
         self.heads = heads
         self.project = normed_linear(width, 3 * width)
         self.merge = dropped_linear(width, width, dropout)
-        self.ask = normed_linear(width, width)
-        self.offer = nn.Linear(width, 2 * width)  # applied once a video, not once an event
-        self.merge_video = dropped_linear(width, width, dropout)
+        self.cross_q = normed_linear(width, width)
+        self.cross_kv = nn.Linear(width, 2 * width)  # applied once a video, not once an event
+        self.cross_out = dropped_linear(width, width, dropout)
         self.feed_forward = feed_forward(width, expansion, dropout)
 
     def forward(
         self,
         x: Tensor,
-        look_back: Callable[[Tensor], Tensor],
+        self_attention: Callable[[Tensor], Tensor],
         memory: Memory,
         layout: Layout,
         bias: Tensor,
     ) -> Tensor:
-        x = x + self.merge(look_back(self.project(x)))
-        seen = attend(layout.spread(self.ask(x)), *memory, bias)
-        x = x + self.merge_video(layout.pack(seen))
+        x = x + self.merge(self_attention(self.project(x)))
+        seen = attend(layout.spread(self.cross_q(x)), *memory, bias)
+        x = x + self.cross_out(layout.pack(seen))
         return x + self.feed_forward(x)
 
 
@@ -69,10 +70,10 @@ class TransformerCaptioner(SequenceCaptioner):
         self,
         sizes: Sizes,
         *,
-        layers: int = 2,
-        heads: int = 4,
-        expansion: int = 2,
-        contrastive: float = 0.15,
+        layers: Count = 2,
+        heads: Size = 4,
+        expansion: Count = 2,
+        contrastive: Weight = 0.15,
     ) -> None:
         super().__init__(sizes)
         width = sizes.width
@@ -97,27 +98,29 @@ class TransformerCaptioner(SequenceCaptioner):
         if not self.contrastive:
             return loss
         tokens = captions.table()
-        rarity = self.rarity[tokens][:, None]
-        gist = (rarity / (rarity.sum(-1, keepdim=True) + 1) @ self.embed(tokens))[:, 0]
+        idf = self.idf[tokens][:, None]
+        gist = (idf / (idf.sum(-1, keepdim=True) + 1) @ self.embed(tokens))[:, 0]
         keys = self.event_key(self.describe(video, spans)), self.caption_key(gist)
-        return loss + self.contrastive * contrastive_loss(*keys, tokens[:, 0] != PAD, 0.1)
+        return loss + self.contrastive * contrastive_loss(*keys, captions.mask()[:, 0], 0.1)
 
     def logits(self, video: Encoded, spans: Spans, captions: Captions) -> Tensor:
-        by_event, lanes = captions.by_event, captions.by_lane
-        event = lanes.spread(by_event.group)
+        by_event, sequences = captions.by_event, captions.by_sequence
+        event = sequences.spread(by_event.group)
         same_event = event[:, None, :, None] == event[:, None, None]
         earlier_words = torch.where(same_event.tril(), 0.0, -torch.inf)
 
-        def look_back(projected: Tensor) -> Tensor:
-            return lanes.pack(self_attend(lanes.spread(projected), self.heads, earlier_words))
+        def self_attention(projected: Tensor) -> Tensor:
+            return sequences.pack(
+                self_attend(sequences.spread(projected), self.heads, earlier_words)
+            )
 
         events = self.describe(video, spans).index_select(0, by_event.group)
         x = self.embed(captions.inputs) + self.positions.index_select(0, by_event.position) + events
         x = self.dropout(x)
         bias = self.bias(spans.bounds[event])
         for layer in self.decoder_layers:
-            memory = layer.offer(video.rows).index_select(0, captions.lane_video)
-            x = layer(x, look_back, keys_and_values(memory, self.heads), lanes, bias)
+            memory = layer.cross_kv(video.rows).index_select(0, captions.sequence_video)
+            x = layer(x, self_attention, keys_and_values(memory, self.heads), sequences, bias)
         return self.words(self.norm(x))
 
     def start(self, video: Encoded, spans: Spans) -> TransformerState:
@@ -137,17 +140,17 @@ class TransformerCaptioner(SequenceCaptioner):
 
     def bias(self, bounds: Tensor) -> Tensor:
         """(B, heads, n, R) attention bias for (B, n, 2) spans: 0 inside, falling off outside."""
-        return fading(rows_outside(bounds, self.sizes.rows), self.slopes)
+        return alibi_bias(rows_outside(bounds, self.sizes.rows), self.slopes)
 
 
 class TransformerState:
-    """Sequences being decoded, with a preallocated cache of their keys and values."""
+    """Sequences being decoded, with a cache of their keys and values that grows as they do."""
 
     def __init__(self, captioner: TransformerCaptioner, video: Encoded, spans: Spans) -> None:
         self.captioner, self.spans, self.length = captioner, spans, 0
         self.events = captioner.describe(video, spans)
         self.memories = [
-            keys_and_values(layer.offer(video.rows), layer.heads)
+            keys_and_values(layer.cross_kv(video.rows), layer.heads)
             for layer in captioner.decoder_layers
         ]
         self.cache = self._new_cache()
@@ -156,10 +159,13 @@ class TransformerState:
     def step(self, tokens: Tensor) -> Tensor:
         captioner = self.captioner
         x = captioner.embed(tokens) + captioner.positions[self.length] + self.events
+        if self.length == len(self.cache):
+            written, self.cache = self.cache, self._new_cache()
+            self.cache[: self.length] = written
         self.length += 1
         caches = self.cache.unbind(1)
         for layer, memory, cache in zip(captioner.layers, self.memories, caches, strict=True):
-            x = layer(x, partial(self._look_back, cache), memory, self.by_video, self.bias)
+            x = layer(x, partial(self._self_attention, cache), memory, self.by_video, self.bias)
         return captioner.words(captioner.norm(x))
 
     def select(self, index: Tensor) -> None:
@@ -170,7 +176,7 @@ class TransformerState:
 
     def _new_cache(self) -> Tensor:
         """(tokens, layers, 2, S, width). Tokens come first, so unused ones are never touched."""
-        tokens = self.captioner.sizes.max_tokens
+        tokens = min(self.length + _SPARE_TOKENS, self.captioner.sizes.max_tokens)
         return self.events.new_empty(tokens, len(self.memories), 2, *self.events.shape)
 
     def _arrange(self) -> None:
@@ -182,7 +188,7 @@ class TransformerState:
         self.by_video = group_by(video, len(present))
         self.bias = self.captioner.bias(self.by_video.spread(self.spans.bounds))
 
-    def _look_back(self, cache: Tensor, projected: Tensor) -> Tensor:
+    def _self_attention(self, cache: Tensor, projected: Tensor) -> Tensor:
         query, cache[self.length - 1, 0], cache[self.length - 1, 1] = projected.chunk(3, -1)
         written = cache[: self.length]
         key, value = rearrange(written, "t k s (h d) -> k s h t d", h=self.captioner.heads)

@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from densecap.data.tokenizer import PAD
-
 CIDER_SHARE = 1 / 3
 
 
@@ -24,13 +22,13 @@ class Grams(NamedTuple):
         return cls(torch.where(weights > 0, keys * 256 + seen_before, -1), weights)
 
 
-def words_and_pairs(tokens: Tensor, rarity: Tensor) -> tuple[Grams, Grams]:
-    """Those of (E, S, L) tokens, without punctuation, weighted by squared rarity."""
-    is_word = rarity[tokens] > 0
+def words_and_pairs(tokens: Tensor, idf: Tensor) -> tuple[Grams, Grams]:
+    """Those of (E, S, L) tokens, without punctuation, weighted by squared idf."""
+    is_word = idf[tokens] > 0
     tokens = tokens.gather(-1, (~is_word).byte().argsort(dim=-1, stable=True))
-    tokens = F.pad(tokens[..., : int(is_word.sum(-1).max())], (0, 2), value=PAD)
-    weights = rarity[tokens].square()
-    pairs = tokens[..., :-1] * len(rarity) + tokens[..., 1:]
+    tokens = tokens[..., : int(is_word.sum(-1).max())]
+    tokens, weights = F.pad(tokens, (0, 2)), F.pad(idf[tokens].square(), (0, 2))
+    pairs = tokens[..., :-1] * len(idf) + tokens[..., 1:]
     pair_weights = (weights[..., :-1] + weights[..., 1:]) * (weights[..., 1:] > 0)
     return Grams.of(tokens, weights), Grams.of(pairs, pair_weights)
 
@@ -53,16 +51,16 @@ def shared(ours: Grams, theirs: Grams) -> tuple[Tensor, Tensor]:
 
 
 def agreement(
-    sentences: Tensor, references: Tensor, rarity: Tensor, cider_share: float = CIDER_SHARE
+    sentences: Tensor, references: Tensor, idf: Tensor, cider_share: float = CIDER_SHARE
 ) -> Tensor:
     """Score each event's (E, S, L) sentences against its (E, R, M) references: (E, S, R).
 
     The score mixes two views, neither of which needs a particular language. One is word overlap,
     lowered by scattered matches, with each side in turn as the reference, as METEOR and SODA_c
-    have it. The other is the cosine of rarity-weighted words and pairs, lowered by unequal
+    have it. The other is the cosine of idf-weighted words and pairs, lowered by unequal
     lengths, as in CIDEr-D, and has the weight `cider_share`.
     """
-    ours, theirs = words_and_pairs(sentences, rarity), words_and_pairs(references, rarity)
+    ours, theirs = words_and_pairs(sentences, idf), words_and_pairs(references, idf)
     matches, cosines = [], []
     for first, second in zip(ours, theirs, strict=True):
         number, weight = shared(first, second)

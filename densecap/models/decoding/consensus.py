@@ -1,36 +1,40 @@
 """Minimum Bayes risk decoding: of many likely sentences, keep the one that should score best."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from densecap.data.batch import Spans
-from densecap.data.tokenizer import END
 from densecap.errors import require
 from densecap.models.decoding.agreement import CIDER_SHARE, agreement
-from densecap.models.decoding.search import write
-from densecap.models.parts import Encoded, SequenceCaptioner
+from densecap.models.decoding.search import generate
+from densecap.models.parts import Captioner, Decoding, Encoded, SequenceCaptioner
 from densecap.models.spans import group_by
-from densecap.registry import register
+from densecap.registry import Count, Share, Size, Weight, register
 
 _VOTER_TEMPERATURE = 0.9
 
 
-class Jury(NamedTuple):
+class PseudoReferences(NamedTuple):
     """Sentences that might be each event's true caption."""
 
     sentences: Tensor  # (E, R, tokens)
     votes: Tensor  # (E, R), adding up to at most 1
 
     def support(
-        self, candidates: Tensor, rarity: Tensor, cider_share: float = CIDER_SHARE
+        self, candidates: Tensor, captioner: Captioner, cider_share: float = CIDER_SHARE
     ) -> Tensor:
         """(E, S) expected agreement of (E, S, tokens) candidates. One that was cut off has none."""
-        scores = agreement(candidates, self.sentences, rarity, cider_share)
+        scores = agreement(candidates, self.sentences, captioner.idf, cider_share)
         expected = (scores * self.votes[:, None]).sum(-1)
-        return torch.where((candidates == END).any(-1), expected, expected - 10)
+        is_whole = (candidates == captioner.sizes.tokenizer.end).any(-1)
+        return torch.where(is_whole, expected, expected - 10)
+
+
+Judges = Callable[[Encoded, Spans], PseudoReferences]
 
 
 @register("decoding", "consensus")
@@ -43,20 +47,17 @@ class Consensus:
     the batch.
     """
 
-    jury: Jury | None = None  # in place of the voters, for the events of one call
+    judges: Judges | None = None  # in place of the voters
     _: KW_ONLY
-    samples: int = 32
-    temperature: float = 0.45
-    voters: int = 48
-    cider_share: float = CIDER_SHARE
-    repeat_penalty: float = 0.1
-    no_repeat: int = 4
+    samples: Size = 32
+    temperature: Weight = 0.45
+    voters: Size = 48
+    cider_share: Share = CIDER_SHARE
+    repeat_penalty: Share = 0.1
+    no_repeat: Count = 4
 
     def __post_init__(self) -> None:
-        require(min(self.samples, self.voters) >= 1, "decoding.samples and .voters start from 1")
         require(self.temperature > 0, "decoding.temperature must be above 0")
-        for name in ("cider_share", "repeat_penalty"):
-            require(getattr(self, name) <= 1, f"decoding.{name} is a share, from 0 to 1")
 
     @property
     def sequences(self) -> int:
@@ -64,10 +65,13 @@ class Consensus:
 
     def __call__(self, captioner: SequenceCaptioner, video: Encoded, spans: Spans) -> Tensor:
         candidates = sample(captioner, video, spans, self.samples, self.temperature, self.no_repeat)
-        if (jury := self.jury) is None:
+        if self.judges:
+            references = self.judges(video, spans)
+        else:
             voters = sample(captioner, video, spans, self.voters, _VOTER_TEMPERATURE, 0)
-            jury = Jury(voters, torch.full(voters.shape[:2], 1 / self.voters, device=voters.device))
-        support = jury.support(candidates, captioner.rarity, self.cider_share)
+            votes = torch.full(voters.shape[:2], 1 / self.voters, device=voters.device)
+            references = PseudoReferences(voters, votes)
+        support = references.support(candidates, captioner, self.cider_share)
         return self._best(candidates, support, spans.video)
 
     def _best(self, candidates: Tensor, support: Tensor, video: Tensor) -> Tensor:
@@ -81,6 +85,11 @@ class Consensus:
             best = (support[:, turn] * (1 - self.repeat_penalty * taken)).argmax(1)
             chosen[:, turn] = candidates[videos, turn, best]
         return by_video.pack(chosen)
+
+
+def judged_by(decoding: Decoding, judges: Judges) -> Decoding:
+    """The decoding with these in place of its voters, if it has any."""
+    return replace(decoding, judges=judges) if isinstance(decoding, Consensus) else decoding
 
 
 def sample(
@@ -102,5 +111,5 @@ def sample(
         return torch.searchsorted(cumulative, draws[position, sequences % count, None])[:, 0]
 
     events = torch.arange(len(spans.video), device=device).repeat_interleave(count)
-    written = write(captioner.start(video, spans), events, limit, no_repeat, choose)
+    written = generate(captioner.start(video, spans), events, captioner.sizes, no_repeat, choose)
     return written.unflatten(0, (-1, count))

@@ -7,41 +7,40 @@ import torch
 from torch import Tensor
 
 from densecap.data.batch import Spans
-from densecap.data.tokenizer import END, PAD, START, UNKNOWN
-from densecap.errors import require
-from densecap.models.parts import DecoderState, Encoded, SequenceCaptioner
-from densecap.registry import register
+from densecap.data.tokenizer import Tokenizer
+from densecap.models.parts import DecoderState, Encoded, SequenceCaptioner, Sizes
+from densecap.registry import Count, Size, Weight, register
 
 Choose = Callable[[Tensor, Tensor, int], Tensor]  # logits, sequence numbers, position -> tokens
 
 
-def forbid(logits: Tensor, written: Tensor, no_repeat: int) -> Tensor:
-    """Rule out special tokens, an empty sentence, and a second use of any `no_repeat`-gram."""
-    logits[:, PAD] = logits[:, START] = logits[:, UNKNOWN] = -torch.inf
+def forbid(logits: Tensor, written: Tensor, no_repeat: int, tokenizer: Tokenizer) -> Tensor:
+    """Rule out banned tokens, an empty sentence, and a second use of any `no_repeat`-gram."""
     length = written.shape[1]
-    if length == 0:
-        logits[:, END] = -torch.inf
+    for token in tokenizer.banned + [tokenizer.end] * (length == 0):
+        logits[:, token] = -torch.inf
     if 0 < no_repeat <= length:
         grams = written.unfold(1, no_repeat, 1)
         same_opening = (grams[..., :-1] == written[:, None, length - no_repeat + 1 :]).all(-1)
-        repeats = grams[..., -1].masked_fill(~same_opening | (grams[..., -1] == END), PAD)
-        logits.scatter_(1, repeats, -torch.inf)
+        allowed = ~same_opening | (grams[..., -1] == tokenizer.end)
+        logits.scatter_(1, grams[..., -1].masked_fill(allowed, tokenizer.pad), -torch.inf)
     return logits
 
 
-def write(
-    state: DecoderState, events: Tensor, max_tokens: int, no_repeat: int, choose: Choose
+def generate(
+    state: DecoderState, events: Tensor, sizes: Sizes, no_repeat: int, choose: Choose
 ) -> Tensor:
     """Write one sequence for each entry of `events`, and return their (S, tokens) ids."""
+    tokenizer, max_tokens = sizes.tokenizer, sizes.max_tokens
     state.select(events)
-    written = events.new_full((len(events), max_tokens), PAD)
+    written = events.new_full((len(events), max_tokens), tokenizer.pad)
     live = torch.arange(len(events), device=events.device)
-    tokens, ended = torch.full_like(live, START), torch.zeros_like(live, dtype=torch.bool)
+    tokens, ended = torch.full_like(live, tokenizer.start), torch.zeros_like(live, dtype=torch.bool)
     for position in range(max_tokens):
-        logits = forbid(state.step(tokens), written[live, :position], no_repeat)
-        tokens = choose(logits, live, position).masked_fill(ended, PAD)
+        logits = forbid(state.step(tokens), written[live, :position], no_repeat, tokenizer)
+        tokens = choose(logits, live, position).masked_fill(ended, tokenizer.pad)
         written[live, position] = tokens
-        ended |= tokens == END
+        ended |= tokens == tokenizer.end
         finished = int(ended.sum())
         if finished == len(live):
             break
@@ -57,15 +56,15 @@ def write(
 class Greedy:
     """The likeliest word at each step."""
 
-    no_repeat: int = 4
+    no_repeat: Count = 4
     sequences = 1
 
     def __call__(self, captioner: SequenceCaptioner, video: Encoded, spans: Spans) -> Tensor:
         events = torch.arange(len(spans.video), device=spans.video.device)
-        return write(
+        return generate(
             captioner.start(video, spans),
             events,
-            captioner.sizes.max_tokens,
+            captioner.sizes,
             self.no_repeat,
             lambda logits, *_: logits.max(-1).indices,
         )
@@ -76,12 +75,9 @@ class Greedy:
 class Beam:
     """The finished sentence with the best log-probability over length ** `length_penalty`."""
 
-    beams: int = 4
-    length_penalty: float = 1.0
-    no_repeat: int = 4
-
-    def __post_init__(self) -> None:
-        require(self.beams >= 1, "decoding.beams must be at least 1")
+    beams: Size = 4
+    length_penalty: Weight = 1.0
+    no_repeat: Count = 4
 
     @property
     def sequences(self) -> int:
@@ -89,15 +85,16 @@ class Beam:
 
     def __call__(self, captioner: SequenceCaptioner, video: Encoded, spans: Spans) -> Tensor:
         state, limit = captioner.start(video, spans), captioner.sizes.max_tokens
+        tokenizer = captioner.sizes.tokenizer
         live = torch.arange(len(spans.video), device=spans.video.device)
-        best = live.new_full((len(live), limit), PAD)
+        best = live.new_full((len(live), limit), tokenizer.pad)
         best_score = torch.full_like(live, -torch.inf, dtype=torch.float32)
-        written = live.new_full((len(live), 1, 1), START)  # (events, beams, tokens)
+        written = live.new_full((len(live), 1, 1), tokenizer.start)  # (events, beams, tokens)
         scores = torch.zeros(len(live), 1, device=live.device)
         for length in range(1, limit + 1):
             events, beams, _ = written.shape
             flat = written.flatten(0, 1)
-            logits = forbid(state.step(flat[:, -1]), flat[:, 1:], self.no_repeat)
+            logits = forbid(state.step(flat[:, -1]), flat[:, 1:], self.no_repeat, tokenizer)
             totals = scores[..., None] + logits.log_softmax(-1).unflatten(0, (events, beams))
             scores, picks = totals.flatten(1).topk(min(self.beams, totals[0].numel()))
             first = torch.arange(events, device=live.device)[:, None] * beams
@@ -105,7 +102,9 @@ class Beam:
             written = torch.cat([flat[parents], tokens[..., None]], -1)
 
             # A sentence cut off by the limit counts only where none has finished.
-            ended = (tokens == END) | (best_score[live].isinf()[:, None] & (length == limit))
+            ended = (tokens == tokenizer.end) | (
+                best_score[live].isinf()[:, None] & (length == limit)
+            )
             scale = length**-self.length_penalty
             score, beam = (scores * scale).masked_fill(~ended, -torch.inf).max(1)
             better = score > best_score[live]

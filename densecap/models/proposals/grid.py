@@ -1,16 +1,17 @@
 """Score every span on a grid, then choose the set of spans with the best expected F1."""
 
 import math
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from densecap.data.batch import Truth
+from densecap.data.batch import GroundTruth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
 from densecap.models.proposals.selection import choose_set, pass_table
 from densecap.models.spans import BUMPS, THRESHOLDS, row_weights, seconds_code, tiou
-from densecap.registry import register
+from densecap.registry import Range, Size, Weight, register
 
 SURE = 0.7  # an expected precision that no count should overrule
 
@@ -46,10 +47,10 @@ class GridProposals(Proposals):
         self,
         sizes: Sizes,
         *,
-        hidden: int = 32,
-        spacing: float = 0.125,
-        overlap: float = 0.5,
-        count: int | None = None,
+        hidden: Size = 32,
+        spacing: Weight = 0.125,
+        overlap: Weight = 0.5,
+        count: Annotated[int | None, Range(0, 4096)] = None,
     ) -> None:
         super().__init__()
         self.sizes, self.overlap, self.count = sizes, overlap, count
@@ -84,7 +85,7 @@ class GridProposals(Proposals):
         refined = (self.bounds + reach * out[..., 2:].tanh()).clamp(0, 1)
         return out[..., 0] - 2, out[..., 1] + even_rate, refined
 
-    def loss(self, video: Encoded, truth: Truth) -> Tensor:
+    def loss(self, video: Encoded, truth: GroundTruth) -> Tensor:
         precision, log_rate, refined = self(video)
         overlap = tiou(truth.bounds, self.bounds) * truth.mask[..., None]  # (B, events, S)
         best, nearest = overlap.max(1)

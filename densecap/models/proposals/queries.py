@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from densecap.data.batch import Truth
+from densecap.data.batch import GroundTruth
 from densecap.models.layers import checked_heads
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
 from densecap.models.spans import row_weights, tiou
-from densecap.registry import register
+from densecap.registry import Count, Size, Weight, register
 
 
 @register("proposals", "queries")
@@ -16,10 +16,20 @@ class EventQueries(Proposals):
     """Each query starts from a learned span and refines it. There are at least `queries` of them.
 
     Attention is ordinary, not deformable. Matching runs on the host, so a GPU waits for it.
+    An event is dropped if its tIoU with a better one is above `overlap`.
     """
 
-    def __init__(self, sizes: Sizes, *, queries: int = 30, layers: int = 2, heads: int = 4) -> None:
+    def __init__(
+        self,
+        sizes: Sizes,
+        *,
+        queries: Count = 30,
+        layers: Count = 2,
+        heads: Size = 4,
+        overlap: Weight = 1.0,
+    ) -> None:
         super().__init__()
+        self.overlap = overlap
         width, queries = sizes.width, max(queries, sizes.max_events)
         self.queries = nn.Parameter(torch.randn(queries, width))
         centres, lengths = (torch.arange(queries) + 0.5) / queries, torch.full((queries,), 0.2)
@@ -51,7 +61,7 @@ class EventQueries(Proposals):
         out = self.head(x).float()
         return _bounds(self.anchors + out[..., :2]), out[..., 2], self.counter(x.amax(1)).float()
 
-    def loss(self, video: Encoded, truth: Truth) -> Tensor:
+    def loss(self, video: Encoded, truth: GroundTruth) -> Tensor:
         bounds, logits, counts = self(video)
         distance = (truth.bounds[:, :, None] - bounds[:, None]).abs().sum(-1)
         misfit = 2 * distance + 2 * (1 - tiou(truth.bounds, bounds))  # (B, events, Q)
@@ -67,7 +77,12 @@ class EventQueries(Proposals):
         scores, order = logits.sigmoid().sort(descending=True, stable=True)
         median_count = (counts.softmax(-1).cumsum(-1) < 0.5).sum(-1, keepdim=True) + 1
         mask = torch.arange(order.shape[1], device=order.device) < median_count
-        return Proposed(bounds.take_along_dim(order[..., None], 1).clamp(0, 1), scores, mask)
+        bounds = bounds.take_along_dim(order[..., None], 1).clamp(0, 1)
+        if self.overlap < 1:
+            clashes = (tiou(bounds, bounds) > self.overlap).triu(1)
+            for rank in range(mask.shape[1]):
+                mask = mask & ~(clashes[:, rank] & mask[:, rank, None])
+        return Proposed(bounds, scores, mask)
 
 
 def _bounds(logits: Tensor) -> Tensor:

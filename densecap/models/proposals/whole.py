@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from densecap.data.batch import Truth
+from densecap.data.batch import GroundTruth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
 from densecap.registry import register
 
@@ -17,7 +17,7 @@ class WholeClip(Proposals):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
 
-    def loss(self, video: Encoded, truth: Truth) -> Tensor:
+    def loss(self, video: Encoded, truth: GroundTruth) -> Tensor:
         return video.duration.new_zeros(())
 
     def propose(self, video: Encoded) -> Proposed:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from densecap.data.batch import Truth
+from densecap.data.batch import GroundTruth
 from densecap.models.parts import Encoded, Proposals, Proposed, Sizes
 from densecap.models.spans import BUMPS, row_weights, seconds_code, tiou
-from densecap.registry import register
+from densecap.registry import Size, Weight, register
 
 
 @register("proposals", "windows")
@@ -24,7 +24,7 @@ class SlidingWindows(Proposals):
     capturable = True
 
     def __init__(
-        self, sizes: Sizes, *, scales: int = 12, overlap: float = 0.3, keep: float = 0.5
+        self, sizes: Sizes, *, scales: Size = 12, overlap: Weight = 0.3, keep: Weight = 0.5
     ) -> None:
         super().__init__()
         self.overlap, self.keep, self.limit = overlap, keep, sizes.max_events
@@ -46,7 +46,7 @@ class SlidingWindows(Proposals):
         means = (self.weights @ self.project(video.rows)).view(*seconds.shape[:2], -1)
         return self.head(torch.cat([means, seconds], -1))[..., 0].float()
 
-    def loss(self, video: Encoded, truth: Truth) -> Tensor:
+    def loss(self, video: Encoded, truth: GroundTruth) -> Tensor:
         best = (tiou(truth.bounds, self.bounds) * truth.mask[..., None]).amax(1)
         return 10 * F.binary_cross_entropy_with_logits(self(video), (2.5 * best - 1.25).clamp(0, 1))
 

@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from densecap.data.profiles import Profile, sample
 from densecap.data.timeline import Clip, resample
 from densecap.errors import InputError, require
 from densecap.features.store import FeatureSpec, FeatureStore, Track
 from densecap.features.streams import Streams
+from densecap.sources.profiles import Profile, sample
 
 _HALF_LIMIT = 6e4
 _CLIPS_FOR_STATISTICS = 500
@@ -50,6 +50,8 @@ class Fusion:
     @classmethod
     def measure(cls, streams: Streams, clips: Sequence[Clip], rows: int) -> Self:
         """Fit to some of the training clips, and refuse a stream that holds nothing."""
+        if not streams.stores:
+            return cls([], rows, torch.zeros(0), torch.ones(0))
         videos: dict[str, list[Tensor]] = {}
 
         def aligned() -> Iterator[Tensor]:
@@ -166,7 +168,7 @@ def stream_names(stores: Sequence[FeatureStore]) -> list[str]:
 
 def align(tracks: Sequence[Track], clip: Clip, rows: int) -> Tensor:
     """(rows, all widths): the streams side by side."""
-    return torch.cat([resample(track, clip, rows) for track in tracks], -1)
+    return torch.cat([torch.zeros(rows, 0), *(resample(t, clip, rows) for t in tracks)], -1)
 
 
 def _refuse_empty(stores: Sequence[FeatureStore], by_stream: Sequence[Sequence[Tensor]]) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import median
 
-from densecap.data.fusion import Fusion, conflict, stream_names
-from densecap.data.profiles import sample
 from densecap.errors import InputError
 from densecap.features.store import FeatureStore, Track
 from densecap.files import PathLike
+from densecap.sources.fusion import Fusion, conflict, stream_names
+from densecap.sources.profiles import sample
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ VIDEOS = 32  # enough to compare
 
 def in_order(fusion: Fusion, paths: Sequence[PathLike]) -> list[PathLike]:
     """The feature files in the order of training, where their names or their records tell it."""
-    if len(paths) != len(fusion.specs):
+    if not paths or len(paths) != len(fusion.specs):
         return list(paths)
     stores = [FeatureStore(path) for path in paths]
     names = stream_names(stores)

@@ -10,7 +10,6 @@ import runs
 from densecap import DenseCaptioner, InputError
 from densecap.features.store import FeatureSpec, Track
 from densecap.features.writer import FeatureWriter
-from densecap.training import text_only
 
 WIDTH, PROMPT = 64, "a video frame showing "
 SENTENCES = ["A dog fetches a ball.", "Someone slices bread.", "Two boats sail past."]
@@ -36,7 +35,7 @@ def embedded(monkeypatch):
         seen.extend(sentences)
         return np.stack([vector(sentence) + vector("text") for sentence in sentences])
 
-    monkeypatch.setattr(text_only, "embed_sentences", embed)
+    monkeypatch.setattr("densecap.extract.text.embed_sentences", embed)
     return seen
 
 
@@ -63,8 +62,8 @@ def test_a_model_trained_on_text_captions_frames(embedded, tmp_path):
         ]
 
     # The training captions judge the candidates: with their texts moved on by one, they mislead.
-    bank = captioner.checkpoint.bank
-    captioner.checkpoint.bank = replace(bank, tokens=bank.tokens.roll(-1, 0))
+    source = captioner.checkpoint.sources.features
+    source.bank = replace(source.bank, tokens=source.bank.tokens.roll(-1, 0))
     captioner.checkpoint.decoding |= {"temperature": 2, "samples": 512}
     assert captioner.caption_tracks([frames(SENTENCES[0])])[0].sentence != SENTENCES[0]
 

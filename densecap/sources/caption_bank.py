@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from densecap.models.decoding.consensus import Jury
+from densecap.models.decoding.consensus import PseudoReferences
 
-_JURORS = 1024
+_VOTERS = 1024
 _FRAMES_AT_ONCE = 1024
 
 
@@ -41,9 +41,9 @@ class CaptionBank:
     def project(self, features: Tensor) -> Tensor:
         """What the model reads in place of (B, R, width) frames."""
         parts = features.flatten(0, 1).split(_FRAMES_AT_ONCE)
-        return torch.cat([self.blur(part) for part in parts]).view_as(features)
+        return torch.cat([self.blur(part) for part in parts]).view(features.shape)
 
-    def jury(self, frames: Tensor) -> Jury:
+    def nearest(self, frames: Tensor) -> PseudoReferences:
         """The likeliest captions of (E, width) frames. They say more than their blur can."""
-        votes, nearest = self.weights(frames).topk(min(_JURORS, len(self.tokens)))
-        return Jury(self.tokens[nearest].long(), votes)
+        votes, nearest = self.weights(frames).topk(min(_VOTERS, len(self.tokens)))
+        return PseudoReferences(self.tokens[nearest].long(), votes)

@@ -1,0 +1,4 @@
+# DistilGPT2, fine-tuned as the captioner.
+defaults:
+  - override /captioner: language_model
+  - override /decoding: greedy

@@ -1,0 +1,3 @@
+# The consensus caption of the nearest training events.
+defaults:
+  - override /captioner: neighbours

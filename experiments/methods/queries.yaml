@@ -1,0 +1,3 @@
+# Set prediction with Hungarian matching and an event counter, as in PDVC.
+defaults:
+  - override /proposals: queries

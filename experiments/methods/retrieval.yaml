@@ -1,0 +1,3 @@
+# Training captions retrieved in a learned joint space.
+defaults:
+  - override /captioner: retrieval

@@ -1,0 +1,3 @@
+# Subject, verb and object classifiers with a template.
+defaults:
+  - override /captioner: svo

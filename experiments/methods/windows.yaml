@@ -1,0 +1,3 @@
+# Sliding windows with non-maximum suppression, in place of the span grid.
+defaults:
+  - override /proposals: windows

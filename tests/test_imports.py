@@ -6,7 +6,7 @@ from pathlib import Path
 import densecap
 
 ORDER = [
-    *("errors", "events", "files", "hardware", "progress", "registry", "download"),
+    *("errors", "events", "files", "hardware", "progress", "registry", "download", "hub"),
     *("annotations", "features", "datasets", "extract", "metrics", "subtitles", "data", "models"),
     *("sources", "config", "inference", "analysis", "tracking", "training", "cli"),
 ]

@@ -25,6 +25,8 @@ COMMANDS = {
     "report": "write a web page of scores, errors and timelines",
     "caption": "caption video files",
     "features": "extract, import, merge or inspect feature files",
+    "transcribe": "write down what is said in videos, with Whisper",
+    "transcripts": "convert subtitles and other transcripts to one file",
     "dashboard": "add a dashboard to a W&B project",
 }
 

@@ -20,6 +20,7 @@ from densecap.annotations.transcripts import (
 )
 from densecap.annotations.transcripts.names import id_from_name
 from densecap.annotations.transcripts.subtitles import subtitle_lines
+from densecap.cli import main
 from densecap.errors import InputError
 from densecap.events import Event
 
@@ -324,3 +325,16 @@ def test_two_different_transcripts_of_a_video_are_refused(tmp_path):
 def test_reading_needs_no_torch():
     code = "import sys, densecap.annotations.transcripts; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_command_converts_and_replaces_only_its_own_output(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("DENSECAP_CACHE", str(tmp_path / "cache"))
+    source, output = save(tmp_path / "a.srt", srt(LINES[1:2])), tmp_path / "x.json"
+    command = ["transcripts", str(source), "--output", str(output)]
+    assert main(command) == main(command) == 0
+    assert json.loads(output.read_text()) == {"a": [{"start": 3.5, "end": 6, "text": "Again."}]}
+    assert "1 videos (0 silent), 1 lines" in capsys.readouterr().out
+    output.write_text("mine")
+    assert main(command) == 1
+    assert main(["transcripts", str(tmp_path), "--output", str(source), "--overwrite"]) == 1
+    assert (output.read_text(), source.read_text()) == ("mine", srt(LINES[1:2]))

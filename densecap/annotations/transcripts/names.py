@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from densecap.annotations.ids import match_ids, without_extension
@@ -34,10 +34,13 @@ def id_from_name(path: Path) -> str:
 def match_transcripts(
     videos: Iterable[str], transcripts: Mapping[str, list[Event]]
 ) -> dict[str, list[Event]]:
-    """The lines of each video that has a transcript, under the id as `videos` spells it.
+    """The lines of each video that has a transcript, under the id as `videos` spells it."""
+    found = match_transcript_ids(videos, transcripts)
+    return {name: transcripts[theirs] for name, theirs in found.items()}
 
-    Beyond the usual spellings, `Title [ID]` and `ID` are the same video.
-    """
+
+def match_transcript_ids(videos: Iterable[str], transcripts: Collection[str]) -> dict[str, str]:
+    """Beyond the usual spellings, `Title [ID]` and `ID` are the same video."""
     names = list(videos)
     found = match_ids(names, transcripts)
     if missing := [name for name in names if name not in found]:
@@ -47,7 +50,7 @@ def match_transcripts(
         for ours, theirs in match_ids(wanted, free).items():
             if ours == wanted[ours] or theirs == free[theirs]:  # not `A [HD]` for `B [HD]`
                 found[wanted[ours]] = free[theirs]
-    return {name: transcripts[found[name]] for name in names if name in found}
+    return {name: found[name] for name in names if name in found}
 
 
 def _by_bare_id(names: Iterable[str]) -> dict[str, str]:

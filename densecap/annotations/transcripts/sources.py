@@ -6,7 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+from densecap.annotations.documents import parse_document, read_text
 from densecap.annotations.ids import canonical_id
 from densecap.annotations.transcripts.layouts import read_file
 from densecap.annotations.transcripts.lines import Transcripts, UnknownLayout
@@ -16,6 +18,8 @@ from densecap.events import Event
 from densecap.files import PathLike, write_text
 
 log = logging.getLogger(__name__)
+
+type Rows = list[dict[str, Any]]
 
 # What is opened in a folder, the most exact first. The last few are opened to be refused by name.
 _SUFFIXES = (
@@ -64,11 +68,30 @@ def read_transcript(source: PathLike, video_id: str) -> list[Event]:
 
 def write_transcripts(path: PathLike, transcripts: Mapping[str, Iterable[Event]]) -> None:
     """Replace `path` with `{"ID": [{"start": 1.2, "end": 4.0, "text": "..."}]}`, a video a row."""
-    rows = []
-    for name, events in transcripts.items():
-        lines = [{"start": each.start, "end": each.end, "text": each.sentence} for each in events]
-        rows.append(json.dumps({name: lines}, ensure_ascii=False, allow_nan=False)[1:-1])
+    write_rows(path, {name: as_rows(events) for name, events in transcripts.items()})
+
+
+def as_rows(events: Iterable[Event]) -> Rows:
+    return [{"start": each.start, "end": each.end, "text": each.sentence} for each in events]
+
+
+def write_rows(path: PathLike, videos: Mapping[str, Rows]) -> None:
+    rows = (json.dumps({name: videos[name]}, ensure_ascii=False)[1:-1] for name in videos)
     write_text(path, "{\n" + ",\n".join(rows) + "\n}\n")
+
+
+def read_rows(path: Path) -> dict[str, Rows]:
+    """A file in our form exactly as it is, with whatever a user has added to its lines."""
+    with located(path):
+        videos = parse_document(read_text(path), ".json")
+        if not isinstance(videos, dict) or not all(map(_are_rows, videos.values())):
+            raise InputError("it is not a transcript file in densecap's form")
+    return videos
+
+
+def _are_rows(value: Any) -> bool:
+    keys = {"start", "end", "text"}
+    return type(value) is list and all(type(row) is dict and keys <= row.keys() for row in value)
 
 
 def transcript_files(folder: Path) -> list[Path]:

@@ -7,13 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from densecap.errors import InputError
 from densecap.events import Event
 from densecap.metrics import meteor
 from densecap.metrics.inputs import Task
-from densecap.metrics.measures import Measure, mean_of, ratio_of
+from densecap.metrics.measures import Measure, ratio_of
 from densecap.metrics.ngrams import ORDERS, Items, Overlap, bleu
+from densecap.metrics.origin import is_near
 from densecap.metrics.protocols import Protocol
-from densecap.metrics.ragged import Ragged, numbering, row_sums
+from densecap.metrics.ragged import Ragged, numbering, offsets_of, row_sums
+
+type Span = tuple[float, float]
+type Clip = tuple[Sequence[Event], Sequence[Event]]  # its predictions and its references
+_ALL = -np.inf, np.inf
 
 
 class Match(NamedTuple):
@@ -58,30 +64,59 @@ def score_corpus(
     task: Task,
     protocol: Protocol,
     similarities: Mapping[str, Similarity],
+    by_span: bool = False,
 ) -> dict[str, Measure]:
     """One item a video, all in one corpus.
 
     A paragraph is a video's sentences in file order, with one reference from each file. A clip has
-    one sentence, and every sentence of every file is a reference.
+    one sentence, and every sentence of every file is a reference. `by_span` makes a clip of each
+    span that the references have.
     """
     numbers: defaultdict[str, int] = numbering()
-    hypotheses, rows = [], []
-    for predicted, *files in zip(task.predictions, *task.references, strict=True):
-        hypotheses.append(numbers[" ".join(event.sentence for event in predicted)])
+    hypotheses, rows, places, counts = [], [], [], []
+    for video, predicted, *files in zip(
+        task.videos, task.predictions, *task.references, strict=True
+    ):
         if protocol.unit == "paragraph":
-            texts = [" ".join(event.sentence for event in events) for events in files if events]
-        else:
-            texts = [event.sentence for events in files for event in events]
-        rows.append([numbers[text] for text in texts])
+            files = [[Event(0, 0, _joined(events))] for events in files if events]
+        truth = [event for events in files for event in events]
+        clips = _clips(video, predicted, truth) if by_span else {_ALL: (predicted, truth)}
+        counts.append(len(clips))
+        for span, (ours, theirs) in clips.items():
+            hypotheses.append(numbers[_joined(ours)])
+            rows.append([numbers[event.sentence] for event in theirs])
+            places.append((video, span))
     items, sentences = Items(np.array(hypotheses), Ragged.of(rows)), list(numbers)
-    whole, each = np.array([0, len(rows)]), np.arange(len(rows) + 1)
+    whole, each = np.array([0, len(rows)]), offsets_of(counts)
     measures = CorpusScorer(sentences, protocol).measures(items, whole, each)
     for name, similarity in similarities.items():
         matches = [
-            Match(video, sentences[hypothesis], Event(-np.inf, np.inf, sentences[reference]))
-            for video, hypothesis, row in zip(task.videos, hypotheses, rows, strict=True)
+            Match(video, sentences[hypothesis], Event(*span, sentences[reference]))
+            for (video, span), hypothesis, row in zip(places, hypotheses, rows, strict=True)
             for reference in row
         ]
         best = np.maximum.reduceat(similarity(matches), items.references.offsets[:-1])
-        measures[name] = mean_of(best)
+        measures[name] = ratio_of(row_sums(best, each), np.diff(each))
     return measures
+
+
+def _joined(events: Sequence[Event]) -> str:
+    return " ".join(event.sentence for event in events)
+
+
+def _clips(video: str, predicted: Sequence[Event], truth: Sequence[Event]) -> dict[Span, Clip]:
+    """A span with several references may have been captioned once for each, in the same words."""
+    clips: dict[Span, tuple[list[Event], list[Event]]] = {}
+    for event in truth:
+        clips.setdefault((event.start, event.end), ([], []))[1].append(event)
+    for event in predicted:
+        span = min(clips, key=lambda span: abs(span[0] - event.start) + abs(span[1] - event.end))
+        ours, theirs = clips[span]
+        if not is_near(event, theirs) or (ours and ours[0].sentence != event.sentence):
+            raise InputError(
+                f"video {video}: a clip protocol takes one caption a video, or one for each true "
+                f"event, and [{event.start:g}, {event.end:g}] is neither: keep one, or use a "
+                "protocol for dense captions or paragraphs"
+            )
+        ours[:] = [event]
+    return {**clips}

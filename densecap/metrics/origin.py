@@ -15,11 +15,19 @@ _OTHER_SPANS = 0.1  # The share that may differ, as where a tool has clipped the
 def describe(submission: Submission, references: References, protocol: Protocol) -> dict[str, Any]:
     """The `origin` of a result. A value is None where it is not known, or does not matter."""
     stated = submission.origin or Origin()
+    events: str | None = "true" if by_span(submission, protocol) else None
     return {
-        "events": None if protocol.unit == "clip" else _events(submission, references),
+        "events": events if protocol.unit == "clip" else _events(submission, references),
         "selected_on": stated.selected_on,
         "pretrained": list(stated.pretrained) if submission.origin else None,
     }
+
+
+def by_span(submission: Submission, protocol: Protocol) -> bool:
+    """Whether the clips to be scored are the videos' true events, and not the videos."""
+    return protocol.unit == "clip" and any(
+        len(each) > 1 for each in submission.predictions.values()
+    )
 
 
 def _events(submission: Submission, references: References) -> str | None:
@@ -45,7 +53,7 @@ def _on_true_spans(predictions: Predictions, references: References, copies: boo
     for video, events in predictions.items():
         truth = [event for file in references.events([video]) for event in file[0]]
         spans = {(event.start, event.end) for event in truth}
-        others += sum((e.start, e.end) not in spans and not _near(e, truth) for e in events)
+        others += sum((e.start, e.end) not in spans and not is_near(e, truth) for e in events)
         if others > _OTHER_SPANS * total:
             return False
         reworded = reworded or bool(
@@ -54,6 +62,6 @@ def _on_true_spans(predictions: Predictions, references: References, copies: boo
     return reworded and (copies or total >= _FEWEST_TO_JUDGE)
 
 
-def _near(event: Event, truth: Sequence[Event]) -> bool:
+def is_near(event: Event, truth: Sequence[Event]) -> bool:
     start, end = event.start, event.end
     return any(abs(start - e.start) < _SAME_TIME and abs(end - e.end) < _SAME_TIME for e in truth)

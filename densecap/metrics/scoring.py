@@ -10,7 +10,7 @@ import numpy as np
 from densecap import __version__
 from densecap.annotations.ids import canonical_id
 from densecap.annotations.timing import predictions_in_seconds
-from densecap.errors import InputError, printable, some
+from densecap.errors import InputError, located, printable
 from densecap.events import Predictions
 from densecap.metrics import checks, origin, pitfalls
 from densecap.metrics.corpus import score_corpus
@@ -28,7 +28,7 @@ from densecap.metrics.inputs import (
 )
 from densecap.metrics.measures import Measure, Scores
 from densecap.metrics.proposals import average_recall
-from densecap.metrics.protocols import PROTOCOLS, Protocol, find_protocol
+from densecap.metrics.protocols import PROTOCOLS, find_protocol
 
 log = logging.getLogger(__name__)
 
@@ -134,11 +134,16 @@ class Evaluator:
             videos = [video for video, *events in files if any(events)]
         listed: Predictions = submission.predictions | {video: [] for video in elsewhere}
         found = {video: listed[video] for video in videos if video in listed}
-        _check(submission.name, found, protocol)
+        if not found:
+            raise InputError(
+                f"{submission.name}: none of its videos has a reference caption to score against"
+            )
         task = Task(videos, [found.get(video, []) for video in videos], references.events(videos))
         if any(event.sentence for events in found.values() for event in events):
             pitfalls.refuse_placeholders(references, protocol, captioned=True)
-        measures, details = self._measure(task, np.array([video in found for video in videos]))
+        with located(submission.name):
+            predicted = np.array([video in found for video in videos])
+            measures, details = self._measure(task, predicted, origin.by_span(submission, protocol))
         warnings = [
             *self._cautions,
             *checks.absences(submission, videos, elsewhere, protocol),
@@ -152,7 +157,7 @@ class Evaluator:
         return Scores(videos, signature, coverage, measures, details, warnings, made)
 
     def _measure(
-        self, task: Task, predicted: np.ndarray
+        self, task: Task, predicted: np.ndarray, by_span: bool
     ) -> tuple[dict[str, Measure], dict[str, Any]]:
         protocol, extras = self.protocol, self.extras
         events = [event for video in task.predictions for event in video]
@@ -160,7 +165,7 @@ class Evaluator:
         similarities = extras.similarities(task, self.references) if captioned else {}
         parts: list[tuple[dict[str, Measure], dict[str, Any]]]
         if protocol.unit != "event":
-            parts = [(score_corpus(task, protocol, similarities), {})]
+            parts = [(score_corpus(task, protocol, similarities, by_span), {})]
         else:
             parts = [score_events(task, predicted, protocol, captioned, similarities)]
             if extras.average_recall or not captioned:
@@ -183,14 +188,3 @@ class Evaluator:
             fields["subset"] = f"{len(subset)}of{len(references.videos)}-{videos}"
         fields |= self.extras.signature() | {"densecap": __version__}
         return "|".join(f"{name}:{value}" for name, value in fields.items())
-
-
-def _check(name: str, predictions: Predictions, protocol: Protocol) -> None:
-    if not predictions:
-        raise InputError(f"{name}: none of its videos has a reference caption to be scored against")
-    several = [video for video, events in predictions.items() if len(events) > 1]
-    if several and protocol.unit == "clip":
-        raise InputError(
-            f"{name}: the {protocol.name} protocol takes one caption a video, and there are more "
-            f"for {some(several, 3)}: keep one, or use a protocol for dense captions or paragraphs"
-        )

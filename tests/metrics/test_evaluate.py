@@ -300,3 +300,23 @@ def test_no_java_no_torch_an_italian_locale_and_no_write_to_the_install(files, t
     assert result.stderr.count(b"Compiling") == 1
     assert sorted(site.rglob("*")) == before
     assert list(tmp_path.glob("cache/numba/**/*.nbc"))
+
+
+def test_true_events_score_as_the_same_clips_would_alone():
+    true = ["cut the red onion", "fry it in a pan", "add some salt", "serve with rice"]
+    written = ["cut the onion", "fry it in oil", "add salt", ""]
+    spans = [[0, 5], [7, 9], [1, 4], [6, 8]]
+    references = {
+        v: {"duration": 10, "timestamps": spans[n : n + 2], "sentences": true[n : n + 2]}
+        for v, n in (("a", 0), ("b", 2))
+    }
+    events = [
+        {"timestamp": span, "sentence": text} for span, text in zip(spans, written, strict=True)
+    ]
+    whole = evaluate({"a": events[1::-1], "b": events[2:3]}, references, "clip")
+    apart = evaluate(
+        dict(zip("wxy", written, strict=False)), dict(zip("wxyz", true, strict=True)), "clip"
+    )
+    for name in ("cider", "meteor", "bleu_2", "rouge_l"):
+        assert whole[name] == pytest.approx(apart[name]) and whole[name] > 0
+    assert "events:true" in whole["signature"] and "events:" not in apart["signature"]

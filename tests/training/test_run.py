@@ -128,8 +128,11 @@ def test_whole_clips(files, tmp_path):
     folder = runs.run(files, tmp_path, "proposals=whole", "protocol=clip", "data.holdout=0.2")
     found = runs.read(folder / "predictions.json")["results"]
     for name, video in read_annotations(files[1]).items():
-        assert [event["timestamp"] for event in found[name]] == [[0, video.duration]]
-    assert runs.read(folder / "metrics.json")["selected_on"]["metric"] == "cider"
+        assert [event["timestamp"] for event in found[name]] == [
+            [e.start, e.end] for e in video.events
+        ]
+    metrics = runs.read(folder / "metrics.json")
+    assert (metrics["selected_on"]["metric"], metrics["origin"]["events"]) == ("cider", "true")
 
 
 @pytest.mark.parametrize("captioner", ["lstm", "neighbours", "retrieval", "svo"])
@@ -161,7 +164,7 @@ def test_fine_tuning_keeps_the_weights_and_learns_new_words(finished_run, files,
     folder = train(*(each for each in arguments if not each.startswith(("model.", "encoder."))))
     after = runs.weights(folder)
     for name, before in runs.weights(finished_run).items():
-        if not name.endswith("rarity"):
+        if not name.endswith("idf"):
             assert torch.equal(after[name][: len(before)], before)
     tokenizer = DenseCaptioner.load(folder / "checkpoints" / "best.ckpt").checkpoint.tokenizer
     assert tokenizer.decode(tokenizer.encode("A robot peels a mango.")) == "A robot peels a mango."

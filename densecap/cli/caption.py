@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from densecap.annotations.ids import without_extension
-from densecap.cli.model_options import add_model_options, load_model
+from densecap.cli.model_options import add_model_options, input_files, load_model
 from densecap.errors import InputError
 from densecap.files import check_outputs, remember, write_text
 from densecap.subtitles import FORMATS, json_results, render
@@ -30,26 +30,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights", type=Path, action="append", default=[], help="the extractor's, if your own"
     )
     parser.add_argument("--raft-weights", type=Path, help="for i3d_flow, if your own")
+    parser.add_argument("--whisper", help="the model that transcribes, as in `densecap transcribe`")
+    parser.add_argument("--language", help="of the speech, such as en (default: detected)")
 
 
 def run(args: argparse.Namespace) -> int:
     from densecap.extract.collection import refuse_stills, videos_in
     from densecap.extract.devices import describe_extractor
+    from densecap.inference.listening import transcripts_for
 
     refuse_stills(args.videos)
     videos = [video for source in args.videos for video in videos_in(source)]
     name, uses = Counter(video.stem for video in videos).most_common(1)[0]
     if uses > 1:
         raise InputError(f"two videos are called {name}: caption them separately")
-    sources = dict(args.source)
-    inputs = [
-        *videos,
-        *sources.values(),
-        args.checkpoint,
-        *args.plugin,
-        *args.weights,
-        args.raft_weights,
-    ]
+    inputs = [*videos, *input_files(args), *args.weights, args.raft_weights]
     output = Path(args.output) if args.output else None
     if output and (output.is_dir() or not output.suffix or args.output.endswith(("/", os.sep))):
         form, together = args.format or "json", False
@@ -62,17 +57,19 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"a {form} file holds one video: give a folder with --output")
     check_outputs(dict.fromkeys(targets), inputs, overwrite=args.overwrite)
 
+    transcripts = args.transcripts and transcripts_for(videos, args.transcripts)
     captioner = load_model(args)
     if form in ("vtt", "srt") and not captioner.checkpoint.model.task.captions:
         raise InputError(f"{args.checkpoint} writes no sentences for subtitles: use json or html")
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
     for extractor in captioner.extractors(**options):  # a fault here is no one video's
         log.info(describe_extractor(extractor))
+    options |= {"transcripts": transcripts, "whisper": args.whisper, "language": args.language}
     found = {}
     for number, (video, target) in enumerate(zip(videos, targets, strict=True), start=1):
         log.info(f"Captioning {number:,} of {len(videos):,}: {video}")
         try:
-            events = captioner.caption(video, sources=sources, **options)
+            events = captioner.caption(video, sources=dict(args.source), **options)
             if not together:
                 _emit(render(form, events, video, target), target, args.overwrite)
             found[video.stem] = events

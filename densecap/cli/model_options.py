@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from densecap.errors import InputError
+from densecap.files import is_remembered
 
 if TYPE_CHECKING:
     from densecap.inference import DenseCaptioner
@@ -22,6 +23,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--plugin", action="append", default=[], help="a module or .py file that registers a part"
     )
     parser.add_argument(
+        "--transcripts", type=Path, help="a file or folder of speech, for a model that reads it"
+    )
+    parser.add_argument(
         "--source",
         action="append",
         default=[],
@@ -32,6 +36,13 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace an output that is yours, or was edited"
     )
+
+
+def input_files(args: argparse.Namespace) -> list[Path | None]:
+    """Those that these options name, none of which may be written over."""
+    paths = [args.transcripts, *(path for _, path in args.source)]
+    inside = [file for path in paths if path and path.is_dir() for file in path.rglob("*")]
+    return [args.checkpoint, *args.plugin, *paths, *(f for f in inside if not is_remembered(f))]
 
 
 def load_model(args: argparse.Namespace) -> DenseCaptioner:

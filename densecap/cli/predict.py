@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from densecap.cli.model_options import add_model_options, load_model
+from densecap.cli.model_options import add_model_options, input_files, load_model
 from densecap.errors import InputError
 from densecap.files import check_outputs, remember
 
@@ -28,14 +28,18 @@ def run(args: argparse.Namespace) -> None:
     from densecap.metrics.checks import collapse
 
     shards = [shard for stream in args.features for shard in find_shards(stream)]
-    sources = dict(args.source)
-    inputs = [args.checkpoint, *args.plugin, *shards, *sources.values(), args.videos, args.events]
+    inputs = [*input_files(args), *shards, args.videos, args.events]
     check_outputs([args.output], inputs, overwrite=True)
     if args.output.suffix.lower() not in ("", ".json"):
         raise InputError(f"{args.output}: a submission file is JSON, so end its name with .json")
     check_outputs([args.output], inputs, overwrite=args.overwrite)
     predictions = load_model(args).predict(
-        args.features, args.videos, args.events, args.split, sources=sources
+        args.features,
+        args.videos,
+        args.events,
+        args.split,
+        transcripts=args.transcripts,
+        sources=dict(args.source),
     )
     check_outputs([args.output], inputs, overwrite=args.overwrite)  # it may be edited meanwhile
     write_predictions(args.output, predictions)

@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--references", nargs="+", metavar="FILE", help="annotation files (default: the run's)")
     add("--against", metavar="OTHER", help="a second run or predictions file, to show beside it")
     add("--videos", nargs="+", default=[], metavar="PATH", help="video files or folders, to play")
+    add(
+        "--transcripts", metavar="PATH", help="speech to show under each event (default: the run's)"
+    )
     add("--protocol", choices=PROTOCOLS, help=f"default: the run's, or {DEFAULT}")
     add("--subset", action="store_true", help="only the videos that every system predicts")
     add("--split", help="the part of a `database` file (validation)")
@@ -39,5 +42,5 @@ def run(args: argparse.Namespace) -> None:
         first, *others = analyse_together(
             systems, args.references, args.protocol, args.subset, args.split, *units
         )
-        write_report(output, first, next(iter(others), None), args.videos)
+        write_report(output, first, next(iter(others), None), args.videos, args.transcripts)
     print(output)

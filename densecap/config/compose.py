@@ -22,12 +22,13 @@ from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning import Trainer
 
 from densecap.annotations.documents import read_settings
-from densecap.config.components import recipe
-from densecap.config.experiments import store_files
+from densecap.config.components import recipe, source_paths
+from densecap.config.experiments import chosen_parts, drop_foreign_options, store_files
 from densecap.config.overrides import key_of, quoted, value_of
 from densecap.config.schema import TRAINER_DEFAULTS, Config, Model
 from densecap.errors import InputError, require
-from densecap.registry import PARTS, Kind, load_plugins, options
+from densecap.registry import PARTS, Kind, find, load_plugins, options
+from densecap.sources.speech import TRANSCRIPTS
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,9 @@ DEFAULT_PARTS: dict[Kind, str] = {
     "decoding": "consensus",
     "features": "clip_l14",
 }
+# What `data.transcripts` changes in those defaults.
+_WITH_SPEECH = {"captioner": "text_to_text", "sources": ["speech", "spoken_tokens"]}
+_SPEECH_CONSENSUS = {"samples": 12, "voters": 16}  # a word of its captioner costs far more
 _LISTS: dict[Kind, str] = {"source": "sources", "callback": "callbacks"}  # of any number of these
 _COMPONENTS = ("encoder", "proposals", "captioner", "objective")
 # The run supplies these to the Trainer itself.
@@ -53,15 +57,35 @@ def compose(overrides: Sequence[str], defaults: Mapping[str, Any] | None = None)
     """
     overrides = [quoted(override) for override in overrides]
     with explained():
-        files = [store_files(key, value_of(key, overrides)) for key in ("experiment", "method")]
+        chosen = {kind: name for kind in DEFAULT_PARTS if (name := value_of(kind, overrides))}
+        method = store_files("method", value_of("method", overrides))
+        files = [store_files("experiment", value_of("experiment", overrides)), method]
         plugins = as_list(value_of("plugins", overrides)) or [
             plugin for file in files for plugin in as_list(file.get("plugins"))
         ]
         load_plugins(plugins)
-        _store_schema(defaults or {})
-        with hydra.initialize(version_base="1.3", config_path=None):
-            composed = hydra.compose("densecap", overrides)
-        config = _checked(OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+        drop_foreign_options("experiment", chosen_parts(method) | chosen)
+        drop_foreign_options("method", chosen)
+
+        def composed(parts: Mapping[str, Any], **inherited: Any) -> Config:
+            _store_schema(parts, {**inherited, **(defaults or {})})
+            with hydra.initialize(version_base="1.3", config_path=None):
+                settings = hydra.compose("densecap", overrides)
+            return _checked(OmegaConf.to_container(settings, resolve=True, throw_on_missing=True))
+
+        # Known beforehand where it can be, since other settings may be the speech captioner's.
+        stated = [(file.get("data") or {}).get(TRANSCRIPTS) for file in files]
+        speaks = any([value_of(f"data.{TRANSCRIPTS}", overrides), *stated])
+        config = composed(_WITH_SPEECH if speaks else {})
+        if speaks != bool(config.data.transcripts):
+            config = composed({} if speaks else _WITH_SPEECH)
+        chose = config.captioner["name"], config.decoding["name"]
+        if config.data.transcripts and chose == (_WITH_SPEECH["captioner"], "consensus"):
+            config = composed(_WITH_SPEECH, decoding=_SPEECH_CONSENSUS)
+    require(
+        not config.data.transcripts or TRANSCRIPTS in source_paths(config),
+        "no source reads data.transcripts: leave it out, or add `speech` to sources",
+    )
     config.plugins = list(dict.fromkeys([*config.plugins, *plugins]))
     if files[1] and value_of("name", overrides) is None:
         config.name += f"_{config.method}"
@@ -84,6 +108,7 @@ def load(path: Path, overrides: Sequence[str] = ()) -> Config:
             f"{path} names plug-ins, which are code. If you trust them, add "
             f"'plugins=[{','.join(as_list(saved['plugins']))}]'"
         )
+    load_plugins(plugins)
     with explained():
         saved.setdefault("objective", {"name": DEFAULT_PARTS["objective"]})
         saved["model"].setdefault("name", DEFAULT_PARTS["model"])
@@ -98,9 +123,7 @@ def load(path: Path, overrides: Sequence[str] = ()) -> Config:
             for key in map(key_of, overrides)
             if key.startswith("data.")
         }
-        config = _checked(saved | {"plugins": plugins, "trainer": OmegaConf.to_container(trainer)})
-    load_plugins(config.plugins)
-    return config
+        return _checked(saved | {"plugins": plugins, "trainer": OmegaConf.to_container(trainer)})
 
 
 def _old_selection(path: Path, data: Mapping[str, Any]) -> str | None:
@@ -123,7 +146,7 @@ def part_schema(kind: Kind, name: str) -> type:
     """A dataclass of the part's name and options."""
     shared: dict[Kind, list[tuple[str, Any, Any]]] = {
         "model": [(each.name, each.type, each.default) for each in fields(Model)],
-        "source": [("path", str, MISSING)],
+        "source": [("path", str, "")],
     }
     entries = [("name", str, name), *shared.get(kind, [])]
     for key, option in options(PARTS[kind][name]).items():
@@ -154,6 +177,11 @@ def explained() -> Iterator[None]:
 def _checked(settings: Any) -> Config:
     settings["trainer"] = {k: v for k, v in settings["trainer"].items() if v is not None}
     Model(**{each.name: settings["model"][each.name] for each in fields(Model)})
+    for name, source in settings.get("sources", {}).items():
+        setting = f"sources.{name}.path"
+        if find("source", source).file == TRANSCRIPTS:
+            setting, source["path"] = "data.transcripts", settings["data"].get(TRANSCRIPTS)
+        require(bool(source["path"]), f"the source {name} has nothing to read: give {setting}")
     config = OmegaConf.to_object(OmegaConf.merge(Config, settings))
     assert isinstance(config, Config)
     return config
@@ -165,7 +193,7 @@ def _trainer_schema() -> type:
     return make_dataclass("trainer", entries)
 
 
-def _store_schema(inherited: Mapping[str, Any]) -> None:
+def _store_schema(parts: Mapping[str, Any], inherited: Mapping[str, Any]) -> None:
     store = ConfigStore.instance()
     for kind in DEFAULT_PARTS:
         for name in PARTS[kind]:
@@ -176,8 +204,9 @@ def _store_schema(inherited: Mapping[str, Any]) -> None:
     store.store("lightning", _trainer_schema(), group="trainer")
     store.store("densecap_schema", Config)
     store.store("densecap_inherited", dict(inherited))
-    groups: list[dict[str, Any]] = [{kind: name} for kind, name in DEFAULT_PARTS.items()]
-    groups += [{"trainer": "lightning"}, *({group: []} for group in _LISTS.values())]
+    usual = [*DEFAULT_PARTS.items(), ("trainer", "lightning")]
+    groups: list[dict[str, Any]] = [{group: parts.get(group, name)} for group, name in usual]
+    groups += [{group: parts.get(group, [])} for group in _LISTS.values()]
     files = [{"experiment": None}, {"method": None}]
     defaults = ["densecap_schema", *groups, "densecap_inherited", *files, "_self_"]
     store.store("densecap", {"defaults": defaults})

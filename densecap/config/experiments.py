@@ -1,12 +1,14 @@
 """The YAML files that a config can name: the package's, and those in ./experiments."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from densecap.errors import InputError
+from densecap.registry import PARTS, Kind, options
 
 _FOLDERS = {"experiment": "", "method": "methods"}
 _NAME_KEYS = {"experiment": "name", "method": "method"}
@@ -34,3 +36,24 @@ def store_files(group: str, chosen: str | None) -> dict[str, Any]:
         found[name] = {_NAME_KEYS[group]: name, **settings}
         ConfigStore.instance().store(name, found[name], group, "_global_")
     return found.get(chosen, {})
+
+
+def chosen_parts(settings: Mapping[str, Any]) -> dict[Kind, str]:
+    """The components that a file names, as in `override /captioner: lstm`."""
+    entries = [entry for entry in settings.get("defaults", ()) if isinstance(entry, dict)]
+    named = {key.rpartition("/")[2]: name for entry in entries for key, name in entry.items()}
+    return {kind: named[kind] for kind in PARTS if kind in named}
+
+
+def drop_foreign_options(group: str, chosen: Mapping[Kind, str]) -> None:
+    """A file's options for a component do not bind another that is `chosen` in its place.
+
+    An option that no component has stays, so that it is reported.
+    """
+    for stored in ConfigStore.instance().repo.get(group, {}).values():
+        for kind, name in chosen.items():
+            given = stored.node.get(kind)
+            if isinstance(given, DictConfig) and name in PARTS[kind]:
+                known = {key for part in PARTS[kind].values() for key in options(part)}
+                for key in known.intersection(given) - options(PARTS[kind][name]).keys():
+                    del given[key]

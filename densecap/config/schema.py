@@ -13,6 +13,7 @@ class Data:
     train: str | None = None
     val: Any = None  # a path or a list of paths
     features: Any = None  # likewise
+    transcripts: str | None = None
     events: str | None = None
     exclude: list[str] = field(default_factory=list)
     holdout: float = 0.0

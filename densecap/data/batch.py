@@ -122,7 +122,7 @@ class Batch(NamedTuple):
     features: Tensor
     duration: Tensor
     truth: GroundTruth
-    spans: Spans  # the true events with their ends jittered, in the order of `truth.mask`
+    spans: Spans  # the captions' events with their ends jittered, in the order of `truth.mask`
     captions: Captions
     streams: dict[str, Stream]
     clips: Tensor
@@ -134,4 +134,4 @@ class Batch(NamedTuple):
     @property
     def events(self) -> int:
         """How many of the spans are real. Asking waits for the device, so a step should not."""
-        return int(self.truth.mask.sum())
+        return int(self.captions.mask().any(1).sum())

@@ -16,6 +16,7 @@ from densecap.data.tokenizer import Tokenizer
 from densecap.events import Event
 
 Key = tuple[tuple[int, ...], np.ndarray]  # a batch's random seed, and the numbers of its clips
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly between whole numbers
 
 
 class Feed(Protocol):
@@ -65,6 +66,7 @@ class Examples:
 class Batches(Dataset[Batch]):
     """`crop` is the most of a video that may be cut from its ends. `jitter` is how far the ends of
     the captioner's spans stray, as a share of their length. No batch is smaller than `shape`.
+    Each caption is in the share `caption_rate` of the epochs, at even intervals.
     """
 
     examples: Examples
@@ -72,6 +74,7 @@ class Batches(Dataset[Batch]):
     crop: float = 0.0
     jitter: float = 0.0
     shape: Shape = Shape()  # noqa: RUF009
+    caption_rate: float = 1.0
 
     def __getitem__(self, key: Key) -> Batch:
         seed, clips = key
@@ -84,6 +87,9 @@ class Batches(Dataset[Batch]):
             features, duration = crop(features, on_device), duration * windows.diff()[:, 0]
             streams = {name: crop_stream(each, windows) for name, each in streams.items()}
 
+        truth = GroundTruth(torch.from_numpy(bounds), torch.from_numpy(mask))
+        if self.caption_rate < 1:
+            mask = self._due(seed[1], clips, mask)
         video, lengths = np.nonzero(mask)[0], examples.lengths[clips][mask]
         shape = self.shape.grown(video, lengths)
         tokens = examples.tokens[np.repeat(examples.offsets[clips][mask], lengths) + ranks(lengths)]
@@ -93,7 +99,7 @@ class Batches(Dataset[Batch]):
         return Batch(
             features,
             duration,
-            GroundTruth(torch.from_numpy(bounds), torch.from_numpy(mask)),
+            truth,
             Spans(
                 torch.from_numpy(np.pad(video, (0, padding), "edge")),
                 torch.from_numpy(np.pad(np.sort(spans.clip(0, 1)), ((0, padding), (0, 0)))),
@@ -110,6 +116,13 @@ class Batches(Dataset[Batch]):
             lengths = self.examples.lengths[clips]
             shape = shape.grown(np.nonzero(lengths)[0], lengths[lengths > 0])
         return replace(self, shape=shape)
+
+    def _due(self, epoch: int, clips: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """The events whose captions have their turn in this epoch: one at least."""
+        numbers = clips[:, None] * mask.shape[1] + np.arange(mask.shape[1])
+        phases = (numbers * _GOLDEN + epoch * self.caption_rate) % 1
+        waiting = np.where(mask, phases, np.inf)
+        return (waiting < self.caption_rate) | (waiting == waiting.min())
 
     def _cropped(
         self, bounds: np.ndarray, mask: np.ndarray, rng: np.random.Generator

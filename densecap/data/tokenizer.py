@@ -60,6 +60,14 @@ class Tokenizer(ABC):
         """The ids that are never written."""
         return sorted({self.pad, self.start} - {self.end})
 
+    def plain(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text's ids as they stand in running text, so that texts can be joined."""
+        return [self.encode(text)[:-1] for text in texts]
+
+    def unknown_share(self, texts: Sequence[str]) -> float:
+        """The share of the characters that it has no means to spell."""
+        return 0.0
+
     def pieces(self, sentence: str) -> list[str]:
         """The text of each of the sentence's tokens, to show to people."""
         return [self.decode([token]) for token in self.encode(sentence)[:-1]]

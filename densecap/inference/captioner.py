@@ -23,13 +23,16 @@ from densecap.registry import build, load_plugins
 from densecap.sources import resemblance
 from densecap.sources.library import Library
 from densecap.sources.rows import TrackRows
+from densecap.sources.sources import Paths
+from densecap.sources.speech import TRANSCRIPTS
 
 if TYPE_CHECKING:
     from densecap.extract.extractor import Extractor
+    from densecap.inference.listening import Listener
 
 log = logging.getLogger(__name__)
 
-type Paths = Mapping[str, PathLike]
+type Speech = PathLike | Mapping[str, list[Event]]  # a file, a folder, or lines by video
 
 
 class DenseCaptioner:
@@ -39,6 +42,8 @@ class DenseCaptioner:
         reuse_freed_memory()
         self.checkpoint, self.device = checkpoint, choose_device(device)
         checkpoint.model.to(self.device).eval()
+        checkpoint.sources.to(self.device)
+        self._listeners: dict[Any, Listener] = {}
         self._extractors: dict[Any, list[Extractor]] = {}
 
     @classmethod
@@ -74,6 +79,7 @@ class DenseCaptioner:
         events: PathLike | Given | None = None,
         subset: str | None = None,
         *,
+        transcripts: Speech | None = None,
         sources: Paths | None = None,
     ) -> Results:
         """Predict from feature files, one a stream. A video with no input gets an empty list.
@@ -84,13 +90,14 @@ class DenseCaptioner:
         """
         fusion, task = self.checkpoint.fusion, self.checkpoint.model.task
         paths = [features] if isinstance(features, str | os.PathLike) else features
+        sources = {**(sources or {}), **({} if transcripts is None else {TRANSCRIPTS: transcripts})}
         require(bool(paths or sources), f"give the model's inputs: {some(self._inputs)}")
         streams = Streams(
             resemblance.in_order(fusion, paths), clips=task.events == "whole" and events is None
         )
         if paths:
             fusion.check(streams.specs, streams)
-        library = self._open(streams, sources or {}, "features" if paths else None)
+        library = self._open(streams, sources, "features" if paths else None)
         if videos is None:
             videos = dict.fromkeys(library.ids, Video(None))
         elif isinstance(videos, str | os.PathLike):
@@ -109,19 +116,37 @@ class DenseCaptioner:
         return Results({name: [] for name in videos} | found, origin)
 
     def caption(
-        self, video: PathLike, *, sources: Paths | None = None, **options: Any
+        self,
+        video: PathLike,
+        *,
+        transcripts: Speech | None = None,
+        whisper: str | None = None,
+        language: str | None = None,
+        sources: Paths | None = None,
+        **options: Any,
     ) -> list[Event]:
         """The events of a video file, in order of time. `options` are those of `extractors`.
 
-        `sources` has the paths of any further inputs, which know the video by its file's name.
+        A model that reads speech takes it from `transcripts`, or else has the model `whisper`
+        transcribe it. `sources` has the paths of any further inputs, which know the video by its
+        file's name.
         """
-        from densecap.extract.video import VideoFile
+        from densecap.extract.audio import AudioFile
+        from densecap.inference.listening import Listener
 
-        tracks = [each.extract(video) for each in self.extractors(**options)]
-        duration = None if tracks else VideoFile(video).duration
-        return self.caption_tracks(
-            tracks, sources=sources, name=Path(video).stem, duration=duration
+        name, sources = Path(video).stem, dict(sources or {})
+        require(
+            transcripts is None or TRANSCRIPTS in self._inputs,
+            f"this model does not read transcripts, but {some(self._inputs)}: leave them out",
         )
+        tracks = [each.extract(video) for each in self.extractors(**options)]
+        if TRANSCRIPTS in self._inputs:
+            listener = Listener(str(self.device), whisper, language)
+            listener = self._listeners.setdefault(listener.settings, listener)
+            given = sources.get(TRANSCRIPTS) if transcripts is None else transcripts
+            sources[TRANSCRIPTS] = {name: listener.lines(video, given)}
+        duration = None if tracks else AudioFile(video).length()
+        return self.caption_tracks(tracks, sources=sources, name=name, duration=duration)
 
     def extractors(
         self,
@@ -165,7 +190,11 @@ class DenseCaptioner:
         if not (duration := duration or max((track.duration or 0 for track in tracks), default=0)):
             raise InputError("the tracks have no duration: set `duration` on one of them")
         library = self._open(Streams([]), sources or {}, "features")
-        library.match([name], "captioned")
+        if not (library.match([name], "captioned") or tracks):
+            log.warning(
+                f"{name} has nothing that the model reads ({some(self._inputs)}): no events"
+            )
+            return []
         clips = predictor.clips({name: Video(duration)})
         feed = self.checkpoint.sources.feed(library, clips, TrackRows(tracks, fusion, clips))
         return predictor.events(clips, feed)[name]

@@ -86,7 +86,7 @@ class Checkpoint:
     def _from_contents(cls, contents: dict[str, Any]) -> Self:
         limits.check_sizes(contents["sizes"])
         sizes = Sizes(**contents["sizes"], tokenizer=build("tokenizer", contents["tokenizer"]))
-        with limits.Budget(contents["weights"]):
+        with limits.Budget({key: contents[key] for key in ("weights", "sources")}):
             model = build_model(contents["parts"], sizes)
             sources = Sources.from_state(contents["sources"], sizes)
         model.load_state_dict(contents["weights"])

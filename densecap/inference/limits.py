@@ -73,14 +73,14 @@ def _values(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 class Budget(TorchDispatchMode):
-    """Stops the building of a model, whatever its parts, once it outgrows the stored `weights`.
+    """Stops the building of a model, whatever its parts, once it outgrows the stored tensors.
 
     Building on the meta device would do, but parts compute with real values as they are built.
     """
 
-    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+    def __init__(self, contents: Mapping[str, Any]) -> None:
         super().__init__()
-        stored = sum(weight.numel() for weight in weights.values())
+        stored = sum(value.numel() for value in _values(contents) if isinstance(value, Tensor))
         # Only weights are drawn at random, though some are drawn two or three times.
         self.random = 8 * stored + (1 << 20)
         self.values = MAX_TABLES + 16 * stored

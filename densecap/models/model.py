@@ -111,6 +111,10 @@ class Model(Component, ABC):
                 component.idf.copy_(data.examples.idf())
             component.prepare(data, self.sizes.tokenizer)
 
+    def passes_wanted(self) -> float | None:
+        """The most `caption_passes` that a component asks for."""
+        return max(filter(None, (part.caption_passes for part in self.components())), default=None)
+
     def is_capturable(self) -> bool:
         """Whether it and each configured component say so themselves, not through a base class."""
         parts = [module for name, module in self.named_children() if name in self.recipe]

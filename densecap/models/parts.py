@@ -73,6 +73,9 @@ class Component(nn.Module):
     # device, so a CUDA graph can replay it. A subclass must say so again.
     capturable = False
     holds_captions = False  # that the training captions can be read from its weights
+    # How often it is to train on each caption, if not in every epoch. Batches then hold the
+    # captions of only some of their events.
+    caption_passes: float | None = None
 
     @classmethod
     def completed(cls, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from densecap import registry
 from densecap.errors import require
 from densecap.models.model import Model, build_model
 from densecap.models.parts import Component
@@ -13,7 +14,9 @@ def retuned(trained: Model, kind: Kind, options: Mapping[str, Any]) -> Model:
     """The model rebuilt around its weights, with these options for one of its components."""
     require("name" not in options, f"the {kind} module cannot be replaced after training")
     require(
-        len(trained.recipe.get(kind, ())) > 1, f"this model has no {kind} with options to change"
+        kind in trained.recipe
+        and bool(registry.options(registry.find(kind, trained.recipe[kind]))),
+        f"this model has no {kind} with options to change",
     )
     model = trained
     for key, value in options.items():

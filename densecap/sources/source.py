@@ -1,11 +1,13 @@
 """What a further input of a model, beside its features, must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
+from densecap.annotations.ids import match_ids
 from densecap.data.tokenizer import Tokenizer
 
 
@@ -25,12 +27,18 @@ class Source(ABC):
 
     width: int  # the values of a step; `fit` may set it
     joins_features = True
-    file: str | None = None  # the name under which its path is given, if not its own
+    # The name under which its path is given, if not its own. Sources with one `file` read it once.
+    file: str | None = None
+    device = torch.device("cpu")  # the model's, for a source that runs a network
     tokenizer: Tokenizer  # the model's, set before `fit` and `steps` are called
 
     @abstractmethod
     def read(self, path: str) -> Mapping[str, Any]:
         """Each video's record, by its id. A video that lacks this input is left out."""
+
+    def match(self, videos: Collection[str], records: Mapping[str, Any]) -> dict[str, str]:
+        """For each of the videos that has a record, its id in `records`."""
+        return match_ids(videos, records)
 
     def fit(self, records: Sequence[Any]) -> None:  # noqa: B027
         """Learn statistics or a vocabulary from the training videos."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from densecap.data.batch import Inputs
 from densecap.data.batches import Examples
@@ -20,6 +21,9 @@ from densecap.sources.feed import ClipSteps, SourceFeed
 from densecap.sources.library import Library
 from densecap.sources.rows import Rows, StoredRows
 from densecap.sources.source import Source, Steps
+
+# By the name of a source's file: its path, or its records by video, as the source reads them.
+type Paths = Mapping[str, PathLike | Mapping[str, Any]]
 
 
 class Sources:
@@ -49,14 +53,24 @@ class Sources:
     def _may_lack_features(self) -> bool:
         return bool(self.streams and self.features.fusion.specs)
 
-    def open(self, streams: Streams, paths: Mapping[str, PathLike]) -> Library:
+    def to(self, device: torch.device | None) -> Self:
+        for source in self.streams.values():
+            source.device = device or source.device
+        return self
+
+    def open(self, streams: Streams, paths: Paths) -> Library:
         """With the feature files `streams`, and the `paths` of any of the other `files`."""
         if unknown := [file for file in paths if file not in self.files.values()]:
             known = some(sorted({*self.files.values()})) or "features alone"
             raise InputError(f"this model does not read {some(unknown)}, but {known}")
-        given = {name: paths[file] for name, file in self.files.items() if file in paths}
-        records = {name: self.streams[name].read(str(path)) for name, path in given.items()}
-        return Library(streams, records, given)
+        readers = {file: self.streams[name] for name, file in self.files.items() if file in paths}
+        records, places = {}, {}
+        for file, source in readers.items():
+            if isinstance(given := paths[file], Mapping):
+                records[file], places[file] = given, "those given"
+            else:
+                records[file], places[file] = source.read(str(given)), str(given)
+        return Library(streams, records, places, {f: each.match for f, each in readers.items()})
 
     def fit(
         self, examples: Examples, library: Library, rows: int, start: Sources | None
@@ -66,9 +80,10 @@ class Sources:
         for name, source in self.streams.items():
             source.tokenizer = examples.tokenizer
             if start and name in start.streams:
+                source.width = start.streams[name].width
                 source.load_state(start.streams[name].state())
             else:
-                records = (library.record(name, video) for video in videos)
+                records = (library.record(self.files[name], video) for video in videos)
                 source.fit([record for record in records if record is not None])
         stored = self.features.fit(
             examples, library.streams, rows, start.features if start else None
@@ -81,7 +96,7 @@ class Sources:
         seen = np.array([all_seen or clip.video in library.streams for clip in clips])
         streams = {}
         for name, source in self.streams.items():
-            with located(library.paths.get(name, name)):
+            with located(library.paths.get(self.files[name], name)):
                 steps = _steps_in(clips, source, name, library)
             streams[name] = ClipSteps(steps, source.joins_features, self.files[name])
         rows = rows or StoredRows(library.streams, self.features.fusion, clips)
@@ -126,9 +141,9 @@ class Sources:
 def _steps_in(clips: Sequence[Clip], source: Source, name: str, library: Library) -> list[Steps]:
     durations = {clip.video: clip.video_duration for clip in clips}
     blank, by_video = Steps(source.blank(), np.zeros((0, 2))), {}
-    for video in progress(durations, f"Reading the {name}", "videos"):
+    for video in progress(durations, f"Reading the {name.replace('_', ' ')}", "videos"):
         with located(f"video {video}"):
-            record = library.record(name, video)
+            record = library.record(source.file or name, video)
             by_video[video] = blank if record is None else _checked(source.steps(record), blank)
     timed = {video: np.median(times) for video, (_, times) in by_video.items() if len(times)}
     if 2 * len(late := [v for v in timed if timed[v] > 1.25 * durations[v] + 1]) > len(timed):

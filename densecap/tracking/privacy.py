@@ -42,7 +42,7 @@ def without_text(settings: Any, key: str = "") -> Any:
 def _is_public(config: Config) -> bool:
     """Whether it reads only a dataset of ours, as published. A model or plug-in may hold more."""
     data = config.data
-    if not data.train or data.events or config.init_from or config.plugins:
+    if not data.train or data.events or config.init_from or config.plugins or config.sources:
         return False
     if data.dataset == "demo":
         published, features = [_digest(text.encode()) for text in demo.generated()[0]], "features"

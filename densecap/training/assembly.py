@@ -27,7 +27,8 @@ def assemble(
 ) -> tuple[DenseModule, DenseDataModule]:
     """`trainer` says where it will all run."""
     torch.manual_seed(config.seed)
-    checkpoint, training = prepare(config, splits, start.checkpoint if start else None)
+    device = trainer.strategy.root_device
+    checkpoint, training = prepare(config, splits, start.checkpoint if start else None, device)
     describe(checkpoint, training.examples)
     model, found = checkpoint.model, splits.found[HELD_OUT] or splits.found[VALIDATION]
     events = None if splits.holdout or not found else config.data.events
@@ -42,7 +43,7 @@ def assemble(
     crop = 0 if model.task.events == "whole" else config.data.crop
     batches = Batches(training.examples, feed, crop, config.data.jitter)
     graphed = records_graphs(config, model, trainer)
-    data = DenseDataModule(config, batches, (feed, validation), graphed)
+    data = DenseDataModule(config, batches, (feed, validation), graphed, model.passes_wanted())
     model.prepare_all(training)
     if start and not start.resumes:
         copy_weights(start.checkpoint, checkpoint)

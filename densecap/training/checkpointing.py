@@ -1,6 +1,7 @@
 """Saving the best and the last checkpoint."""
 
 import logging
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from densecap.training.progress import epoch_name
 log = logging.getLogger(__name__)
 
 _HEADLINES = ("meteor", "cider", "soda_c", "f1")
+_QUICK_SAVE = 1.0  # seconds
+_SAVING_SHARE = 0.02  # of the training time, that slower saves may take
 
 
 class SafeCheckpointIO(TorchCheckpointIO):
@@ -35,13 +38,15 @@ def criterion(scores: Scores) -> list[str]:
 
 
 class BestAndLast(Checkpoint):
-    """`last.ckpt` after every epoch. `best.ckpt` is the last too, unless `select_on` names a
-    split and there has been a validation. Only the first process has a `folder`.
+    """`last.ckpt` after every epoch, or fewer if it is slow to write. `best.ckpt` is the last too,
+    unless `select_on` names a split and there has been a validation. Only the first process has a
+    `folder`.
     """
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.best: dict[str, Any] = {}
+        self._next_save = 0.0
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}
@@ -58,6 +63,7 @@ class BestAndLast(Checkpoint):
         value = sum(scores[name] for name in names)
         if is_best := split != "last" and value >= self.best.get("value", 0):
             self._save_best(module, split)
+            self._next_save = 0.0  # so that last.ckpt knows of it
             epoch = trainer.current_epoch + 1
             self.best = {"metric": " + ".join(names), "value": value, "epoch": epoch}
         shown = ", ".join(f"{name} {scores[name]:.2f}" for name in _HEADLINES if name in scores)
@@ -66,6 +72,9 @@ class BestAndLast(Checkpoint):
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         assert isinstance(module, DenseModule)
         module.divergence.check_weights()
+        began = time.monotonic()
+        if not trainer.strategy.broadcast(trainer.should_stop or began >= self._next_save):
+            return
         if self.folder and "value" not in self.best:
             self._save_best(module, LAST_EPOCH)
             self.best = {"metric": LAST_EPOCH, "epoch": trainer.current_epoch + 1}
@@ -73,6 +82,8 @@ class BestAndLast(Checkpoint):
         trainer.save_checkpoint((self.folder or Path()) / LAST, weights_only=False)
         if self.folder:
             (self.folder / START).unlink(missing_ok=True)
+        if (took := time.monotonic() - began) > _QUICK_SAVE:
+            self._next_save = began + took / _SAVING_SHARE
 
     def _save_best(self, module: DenseModule, selected_on: str) -> None:
         assert self.folder is not None

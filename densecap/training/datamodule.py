@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,10 +42,11 @@ class DenseDataModule(LightningDataModule):
         batches: Batches,
         feeds: tuple[SourceFeed, SourceFeed | None],
         graphed: bool,
+        caption_passes: float | None = None,
     ) -> None:
         super().__init__()
         self.config, self.batches, self.graphed = config, batches, graphed
-        self.validation = feeds[1]
+        self.validation, self.caption_passes = feeds[1], caption_passes
         self.first_epoch = 0
         self.stored = [feed.rows for feed in feeds if feed and isinstance(feed.rows, StoredRows)]
         size = sum(rows.gigabytes for rows in self.stored)
@@ -79,6 +80,11 @@ class DenseDataModule(LightningDataModule):
             trainer.world_size,
             self.first_epoch,
         )
+        if self.caption_passes:
+            steps = len(schedule) / trainer.accumulate_grad_batches
+            limits = trainer.max_epochs or -1, trainer.max_steps / steps
+            length = min((limit for limit in limits if limit > 0), default=self.caption_passes)
+            batches = replace(batches, caption_rate=self.caption_passes / length)
         # A graph has one shape, and without one a GPU still plans its kernels for each.
         if trainer.strategy.root_device.type != "cpu":
             limit = trainer.max_epochs or -1

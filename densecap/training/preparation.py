@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
+import torch
 
 from densecap.config import components
 from densecap.config.schema import Config
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def prepare(
-    config: Config, splits: Splits, start: Checkpoint | None
+    config: Config, splits: Splits, start: Checkpoint | None, device: torch.device | None = None
 ) -> tuple[Checkpoint, TrainingSet]:
     """Every size and statistic comes from the training videos, or from the `start`ing model."""
     data, kind = config.data, find("model", config.model)
@@ -36,8 +37,9 @@ def prepare(
     sentences = [event.sentence for events in clips.values() for event in events]
     tokenizer = kind.tokenizer_of(recipe, sentences, data.vocabulary)
     examples = Examples.of(clips, tokenizer.following(start.tokenizer) if start else tokenizer)
-    sources = components.sources(config)
+    sources = components.sources(config).to(device)
     feed = sources.fit(examples, splits.library, data.rows, start.sources if start else None)
+    require(sources.feature_width > 0, "the encoder has no input: give data.features, or a source")
     sizes = Sizes(
         rows=data.rows,
         width=config.model["width"],

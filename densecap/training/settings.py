@@ -16,7 +16,7 @@ from densecap.training import folder as folders
 from densecap.training.splits import is_id_file
 from densecap.training.transfer import architecture
 
-_FILES = ("train", "val", "features", "events", "exclude")
+_FILES = ("train", "val", "features", "transcripts", "events", "exclude")
 _MAY_CHANGE = {f"data.{name}" for name in (*_FILES, "root", "memory_gb", "workers")}
 
 

@@ -99,9 +99,10 @@ def locate_files(config: Config) -> None:
     require(
         bool(data.train and (data.features or not needs_files)),
         "name an experiment (experiment=demo), or give data.train=T.json data.val=V.json "
-        "data.features=F.h5",
+        "and data.features=F.h5 or data.transcripts=X.json",
     )
     data.train = data.train and _absolute(data.train)
+    data.transcripts = data.transcripts and _absolute(data.transcripts)
     data.events = data.events and _absolute(data.events)
     data.val = [_absolute(path) for path in as_list(data.val)]
     data.features = [_absolute(path) for path in as_list(data.features)]

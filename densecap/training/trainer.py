@@ -49,6 +49,7 @@ def make_trainer(config: Config, accelerator: str, **supplied: Any) -> Trainer:
     warnings.filterwarnings(
         "ignore", ".*does not have many workers|.*smaller than the logging|.*LeafSpec|GPU available"
     )
+    warnings.filterwarnings("ignore", ".*in eval mode at the start")  # as frozen layers are
     for key in ("check_val_every_n_epoch", "max_epochs", "max_steps"):
         require(config.trainer.get(key) != 0, f"trainer.{key} must be at least 1")
     settings = {

@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from densecap.config.schema import Config
-from densecap.errors import some
+from densecap.errors import require, some
 from densecap.inference.checkpoint import Checkpoint
 from densecap.models import Model
 from densecap.models.model import build_model
@@ -40,6 +41,12 @@ def copy_weights(start: Checkpoint, new: Checkpoint) -> None:
 
     Tables of words and positions differ in length, and share their start.
     """
+    was, now = (_published(each.model) for each in (start, new))
+    require(
+        was == now or not (was and now),
+        f"init_from was fine-tuned from {some(was)}, and this run from {some(now)}: name the same "
+        "model, as in captioner.model=NAME",
+    )
     model, trained = new.model, start.model.state_dict()
     renewed = _input_layers(model) if _reads_other_features(start, new) else set()
     derived, fresh = _derived_buffers(model), []
@@ -61,6 +68,12 @@ def copy_weights(start: Checkpoint, new: Checkpoint) -> None:
         )
     if fresh:
         log.warning(f"init_from has nothing that fits these, so they start afresh: {some(fresh)}")
+
+
+def _published(model: Model) -> list[str]:
+    """A folder's last part stands for it, and revisions are left out."""
+    names = (name for part in model.components() for name in part.pretrained())
+    return [PurePath(name.partition("@")[0]).name for name in names]
 
 
 def _is_longer_or_shorter(one: Tensor, other: Tensor) -> bool:

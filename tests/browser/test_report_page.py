@@ -11,6 +11,7 @@ from densecap.analysis import tables
 from densecap.analysis.report import write_report
 from densecap.analysis.systems import analyse, analyse_together
 from densecap.annotations.predictions import write_predictions
+from densecap.annotations.transcripts import write_transcripts
 from densecap.events import Origin, Results, Video
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{ 1 }} <!--"
@@ -231,3 +232,17 @@ def test_a_phone_gets_readable_charts_and_no_sideways_scrolling(page, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.evaluate("(t = document.querySelector('details')).scrollWidth - t.clientWidth") == 0
     assert min(page.evaluate("[...document.images].map((i) => i.width / i.naturalWidth)")) >= 1
+
+
+def test_what_was_said_stands_under_each_event(page, tmp_path):
+    lines = {"v": [Event(0, 4, "one two three four"), Event(20, 22, "<img src=x> five")]}
+    write_transcripts(said := tmp_path / "said.json", lines)
+    analysis = analyse(
+        {"v": [Event(2, 10, "First."), Event(12, 15, "Quiet."), Event(18, 30, "Last.")]}
+    )
+    page.goto(write_report(tmp_path / "r.html", analysis, transcripts=said).as_uri())
+    assert page.locator("article li .said").all_text_contents() == [
+        "three four",
+        "<img src=x> five",
+    ]
+    assert page.evaluate("document.images.length") == 0

@@ -89,3 +89,12 @@ def test_planned_batches_share_one_shape_and_keep_their_losses():
     assert len(shapes(batches)) > len(shapes(fixed)) == 1
     for key in keys:
         torch.testing.assert_close(model(fixed[key]), model(batches[key]))
+
+
+def test_each_caption_has_its_turns_while_every_event_stays_true():
+    batches, seen = Batches(tiny.EXAMPLES, tiny.FEED, caption_rate=0.5), []
+    for epoch in range(8):
+        batch = batches[(0, epoch), np.arange(3)]
+        assert batch.truth.mask.sum() == 6
+        seen += map(tiny.TOKENIZER.decode, batch.captions.table()[: batch.events].tolist())
+    assert sorted(seen) == sorted([e.sentence for es in tiny.CLIPS.values() for e in es] * 4)

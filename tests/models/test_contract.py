@@ -15,11 +15,12 @@ from densecap.models import SequenceCaptioner
 from densecap.models.spans import tiou
 from densecap.registry import PARTS, build
 
-CAPTIONERS = [name for name in PARTS["captioner"] if name != "none"]
+# text_to_text works only with its model's tokenizer: test_text_to_text.py holds it to the same.
+CAPTIONERS = [name for name in PARTS["captioner"] if name not in ("none", "text_to_text")]
 MODELS = [
     ("grid", "transformer"),
     *((name, "none") for name in PARTS["proposals"] if name not in ("given", "whole")),
-    *(("given", name) for name in PARTS["captioner"] if name != "none"),
+    *(("given", name) for name in CAPTIONERS),
     ("whole", "transformer"),
 ]
 DECODINGS = list(PARTS["decoding"])

@@ -29,15 +29,21 @@ def write_report(
     system: Analysis | Run,
     other: Analysis | None = None,
     videos: Sequence[PathLike] = (),
+    transcripts: PathLike | None = None,
 ) -> Path:
     """Write the report on `system`, beside an `other` that was analysed together with it.
 
     A `Run` alone gives its curves and settings. `videos` are files or folders for the player.
+    `transcripts` default to the run's, if they are still there.
     """
     path = page_path(output)
     analyses = [each for each in (system, other) if isinstance(each, Analysis)]
     require(other is None or len(analyses) == 2, "only an analysis can be set beside another")
     runs = [system] if isinstance(system, Run) else [each.run for each in analyses if each.run]
+    known = (run.config["data"].get("transcripts") for run in runs)
+    transcripts = transcripts or next(
+        (each for each in known if each and Path(each).exists()), None
+    )
     scored = [each for each in analyses if each.scores]
     located = bool(analyses) and all(each.finds_events for each in analyses)
     environment = Environment(
@@ -57,7 +63,7 @@ def write_report(
         repeated=[tables.repeated_captions(each) if each.captioned else None for each in analyses],
         settings=pd.DataFrame({n: tables.settings(run.config) for n, run in enumerate(runs)}),
         runs=runs,
-        data=video_data(analyses, videos, path.parent) if analyses else None,
+        data=video_data(analyses, videos, path.parent, transcripts) if analyses else None,
         found=FOUND,
         near=NEAR,
     )

@@ -90,7 +90,20 @@ function tag([system, tiou, outcome, meteor]) {
   return node;
 }
 
-function sentences(side) {
+// The words that fall in an event, if those of a line share its time equally.
+function saidIn(event, video) {
+  const touching = (data.speech?.[video] ?? []).filter(([start, end]) =>
+    !data.timed || (start <= event.end && end >= event.start));
+  return touching.map(([start, end, text]) => {
+    const words = text.split(" ");
+    return words.filter((_, place) => {
+      const time = start + ((end - start) * (place + 0.5)) / words.length;
+      return !data.timed || (event.start <= time && time <= event.end);
+    }).join(" ");
+  }).join(" ").trim();
+}
+
+function sentences(side, video) {
   const rows = side.events.map((event, index) => {
     const text = element("span", "sentence", ...highlighted(event.text));
     text.dir = "auto";
@@ -101,6 +114,11 @@ function sentences(side) {
       text.before(element("time", "", span));
     }
     event.row = element("li", outcomeOf(event), event.button);
+    const said = saidIn(event, video);
+    if (said) {
+      const quote = event.row.appendChild(element("q", "said", said));
+      Object.assign(quote, { dir: "auto", title: said });
+    }
     return event.row;
   });
   const list = rows.length ? element("ol", "", ...rows) : element("p", "note", side.none);
@@ -144,7 +162,7 @@ function card(video) {
   timeline.append(element("div", "axis", ...ticks));
   timeline.hidden = !data.timed;
   timeline.ariaHidden = true; // the lists say the same
-  const columns = element("div", "columns", ...sides.map(sentences));
+  const columns = element("div", "columns", ...sides.map((side) => sentences(side, video)));
 
   function playOnClick(node, second, label) {
     if (link) node.onclick = () => player.play({ link, timeline, duration }, node, second, label);

@@ -23,7 +23,7 @@ FAULTS = ("missed", "duplicate", "spurious")
 
 
 def video_data(
-    analyses: Sequence[Analysis], sources: Sequence[PathLike], folder: Path
+    analyses: Sequence[Analysis], sources: Sequence[PathLike], folder: Path, speech: PathLike | None
 ) -> dict[str, Any]:
     """`sources` are where the video files are, and `folder` is where the page will be."""
     first = analyses[0]
@@ -71,6 +71,7 @@ def video_data(
         "ids": ids,
         "durations": list(map(first.references.duration, ids)),
         "links": _links(ids, sources, folder),
+        "speech": _speech(ids, speech),
         "timed": first.timed,
         "files": [Path(name).name for name in first.references.names],
         "truth": rows(first.matches.true, "file"),
@@ -101,6 +102,17 @@ def _values(column: pd.Series) -> list[Any]:
     if column.dtype.kind != "f":
         return column.tolist()
     return column.round(2).astype(object).where(column.notna(), None).tolist()
+
+
+def _speech(ids: list[str], source: PathLike | None) -> list[list[Any]] | None:
+    if source is None:
+        return None
+    from densecap.annotations.transcripts import match_transcripts, read_transcripts
+
+    if not (found := match_transcripts(ids, read_transcripts(source))):
+        raise InputError(f"{source} has no transcript of the report's videos ({some(ids, 3)})")
+    lines = (found.get(video, ()) for video in ids)
+    return [[[round(e.start, 2), round(e.end, 2), e.sentence] for e in each] for each in lines]
 
 
 def _links(ids: list[str], sources: Sequence[PathLike], folder: Path) -> list[str | None]:

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from densecap import hub
 from densecap.data.batch import Captions, Spans
 from densecap.data.tokenizer import Tokenizer
 from densecap.data.training_set import TrainingSet
-from densecap.errors import InputError, require
+from densecap.errors import require
 from densecap.models.parts import Encoded, SequenceCaptioner, Sizes
 from densecap.models.spans import BUMPS, pool, timing_code
 from densecap.registry import Location, Weight, register
 
-_MOST_LAYERS = 512
 _GROUPS = 5
 
 
@@ -52,7 +52,7 @@ class LanguageModelCaptioner(SequenceCaptioner):
     def completed(cls, options: Mapping[str, Any]) -> dict[str, Any]:
         import transformers
 
-        config = _published(transformers.AutoConfig, options["model"])
+        config = hub.published(transformers.AutoConfig, options["model"], "captioner.model")
         return {**options, "architecture": config.to_json_string()}
 
     def pretrained(self) -> list[str]:
@@ -68,8 +68,8 @@ class LanguageModelCaptioner(SequenceCaptioner):
     def prepare(self, batches: TrainingSet, tokenizer: Tokenizer) -> None:
         import transformers
 
-        theirs = _published(transformers.AutoTokenizer, self.source)
-        trained = _published(transformers.AutoModelForCausalLM, self.source)
+        theirs = hub.published(transformers.AutoTokenizer, self.source, "captioner.model")
+        trained = hub.published(transformers.AutoModelForCausalLM, self.source, "captioner.model")
         words = theirs(tokenizer.spellings(), add_special_tokens=False).input_ids
         pieces = [ids or [theirs.eos_token_id] for ids in words]
         tables = trained.get_input_embeddings(), trained.get_output_embeddings()
@@ -126,15 +126,11 @@ class LanguageModelState:
 
 
 def _untrained(architecture: dict[str, Any], tokenizer: Tokenizer) -> Any:
-    """The architecture may be a stranger's, so it can choose only among the library's own code."""
     import transformers
 
-    settings = {key: value for key, value in architecture.items() if "label" not in key}
-    counts = [value for key, value in settings.items() if "layer" in key and isinstance(value, int)]
-    require(max(counts, default=0) <= _MOST_LAYERS, f"it has over {_MOST_LAYERS} layers")
-    settings |= {"pad_token_id": tokenizer.pad, "bos_token_id": tokenizer.start}
+    settings = architecture | {"pad_token_id": tokenizer.pad, "bos_token_id": tokenizer.start}
     settings |= {"eos_token_id": tokenizer.end, "vocab_size": tokenizer.size}
-    config = transformers.AutoConfig.for_model(**settings)
+    config = hub.configuration(settings)
     require(
         type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.sub_configs,
         f"captioner.model must be a causal language model of text alone, not {config.model_type}",
@@ -142,10 +138,3 @@ def _untrained(architecture: dict[str, Any], tokenizer: Tokenizer) -> Any:
     return transformers.AutoModelForCausalLM.from_config(
         config, trust_remote_code=False, attn_implementation="eager", dtype=torch.float32
     )
-
-
-def _published(kind: Any, name: str) -> Any:
-    try:
-        return kind.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"captioner.model={name}: {error}") from error

@@ -17,8 +17,7 @@ Choose = Callable[[Tensor, Tensor, int], Tensor]  # logits, sequence numbers, po
 def forbid(logits: Tensor, written: Tensor, no_repeat: int, tokenizer: Tokenizer) -> Tensor:
     """Rule out banned tokens, an empty sentence, and a second use of any `no_repeat`-gram."""
     length = written.shape[1]
-    for token in tokenizer.banned + [tokenizer.end] * (length == 0):
-        logits[:, token] = -torch.inf
+    logits[:, tokenizer.banned + [tokenizer.end] * (length == 0)] = -torch.inf
     if 0 < no_repeat <= length:
         grams = written.unfold(1, no_repeat, 1)
         same_opening = (grams[..., :-1] == written[:, None, length - no_repeat + 1 :]).all(-1)

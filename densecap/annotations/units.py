@@ -12,12 +12,16 @@ UNITS = "s, ms, minutes, days, fraction, percent, frames:FPS or bins:N"
 
 @dataclass(frozen=True)
 class Unit:
-    """`count` of these make a second or, if they are `relative`, the whole video."""
+    """`count` of these make a second or, if they are `relative`, the whole video.
+
+    An `indexed` end is the number of the event's last part, which the event includes.
+    """
 
     name: str
     meaning: str
     count: float
     relative: bool = False
+    indexed: bool = False
 
     def length(self, duration: float) -> float:
         """The seconds in one of these, in a video of this duration."""
@@ -29,6 +33,8 @@ class Unit:
                 f"{self.meaning} need the video's duration: add 'duration' to the annotations"
             )
         length = self.length(duration or 1)
+        if self.indexed:
+            events = (replace(e, end=e.end + (e.end < self.count)) for e in events)
         # Rounding makes 77,210 ms the same float as 77.21 s.
         return [
             replace(e, start=round(e.start * length, 9), end=round(e.end * length, 9))
@@ -50,7 +56,7 @@ def frames(rate: float) -> Unit:
 
 
 def bins(count: float) -> Unit:
-    return Unit(f"bins:{count:g}", f"bins, {count:g} to a video", count, relative=True)
+    return Unit(f"bins:{count:g}", f"bins, {count:g} to a video", count, True, True)
 
 
 def parse_unit(text: str) -> Unit:

@@ -22,7 +22,7 @@ WRITTEN = {
     "days": lambda time, _: time / 86_400,
     "fraction": lambda time, duration: time / duration,
     "percent": lambda time, duration: min(100, 100 * time / duration),
-    "bins:100": lambda time, duration: min(99, round(100 * time / duration)),
+    "bins:100": lambda time, duration: min(99, int(100 * time / duration)),
 }
 
 

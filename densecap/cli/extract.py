@@ -5,7 +5,6 @@ import logging
 import re
 from pathlib import Path
 
-from densecap.errors import InputError, some
 from densecap.files import check_outputs
 
 log = logging.getLogger(__name__)
@@ -65,13 +64,8 @@ def run(args: argparse.Namespace) -> None:
     )
     log.info(describe_extractor(extractor))
     outcome = extract_to_file(extractor, videos, args.output)
-    print(
-        f"{args.output}: {len(outcome.extracted):,} extracted, {len(outcome.kept):,} already "
-        f"there, {len(outcome.failed):,} failed"
-    )
-    if outcome.failed:
-        failed = [str(videos[video_id]) for video_id in outcome.failed]
-        raise InputError(f"no features were made for {some(failed)}: the reasons are above")
+    print(f"{args.output}: {outcome.summary('extracted')}")
+    outcome.require_all(videos, "no features were made")
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from densecap.errors import InputError, some
 from densecap.files import check_outputs
 
 if TYPE_CHECKING:
@@ -37,10 +36,5 @@ def run(args: argparse.Namespace) -> None:
     videos = find_videos(args.videos, also=AUDIO_SUFFIXES)
     check_outputs([args.output], videos.values(), overwrite=True)  # it is added to, never replaced
     outcome = transcribe_to_file(load, videos, args.output)
-    print(
-        f"{args.output}: {len(outcome.extracted):,} transcribed, {len(outcome.kept):,} already "
-        f"there, {len(outcome.failed):,} failed"
-    )
-    if outcome.failed:
-        failed = [str(videos[video_id]) for video_id in outcome.failed]
-        raise InputError(f"no transcript was made for {some(failed)}: the reasons are above")
+    print(f"{args.output}: {outcome.summary('transcribed')}")
+    outcome.require_all(videos, "no transcript was made")

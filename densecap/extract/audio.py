@@ -1,7 +1,7 @@
 """A file's sound as 16 kHz mono, a block at a time, on the same clock as its pictures."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -10,6 +10,7 @@ from av import AudioFrame, AudioResampler, AudioStream
 from av.container import InputContainer
 
 from densecap.errors import InputError
+from densecap.extract.containers import damaged, opened
 from densecap.files import PathLike
 
 RATE = 16_000
@@ -22,7 +23,7 @@ class AudioFile:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        with self._open() as container:
+        with opened(self.path) as container:
             self.has_sound = bool(container.streams.audio)
             self.duration = container.duration / av.time_base if container.duration else None
 
@@ -30,7 +31,7 @@ class AudioFile:
         """In seconds. A file that does not state it, as a browser's recording may not, is read."""
         if self.duration:
             return self.duration
-        with self._open() as container:
+        with opened(self.path) as container:
             timed = (packet for packet in container.demux() if packet.pts is not None)
             ends = ((each.pts or 0) * float(each.time_base or 0) for each in timed)
             return max(ends, default=0) - (container.start_time or 0) / av.time_base
@@ -50,7 +51,7 @@ class AudioFile:
             yield np.concatenate(held)
 
     def _samples(self) -> Iterator[np.ndarray]:
-        with self._open() as container:
+        with opened(self.path) as container:
             origin = (container.start_time or 0) / av.time_base
             resampler, form, clock = None, None, 0.0
             for frame in self._frames(container):
@@ -83,27 +84,10 @@ class AudioFile:
                     yield from stream.decode(packet)
                     decoded += bool(packet.size)
         if decoded < packets / 2:
-            raise self._damaged("most of its sound cannot be decoded")
+            raise damaged(self.path, "most of its sound cannot be decoded")
         stated = self.duration or 0
         if container.format.name.split(",")[0] in _STATE_THEIR_LENGTH and reached < stated - 1:
-            raise self._damaged(f"it stops at {reached:.1f} s of {stated:.1f} s")
-
-    @contextmanager
-    def _open(self) -> Iterator[InputContainer]:
-        # FFmpeg takes a relative name with a colon for a protocol, and follows playlists.
-        name, options = str(self.path.absolute()), {"protocol_whitelist": "file"}
-        try:
-            with av.open(name, container_options=options) as container:
-                yield container
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from error
-        except av.FFmpegError as error:
-            raise self._damaged(str(error.strerror)) from error
-
-    def _damaged(self, reason: str) -> InputError:
-        return InputError(
-            f"{self.path}: damaged, or not video or audio ({reason}): copy or download it again"
-        )
+            raise damaged(self.path, f"it stops at {reached:.1f} s of {stated:.1f} s")
 
 
 def _resampled(resampler: AudioResampler | None, frame: AudioFrame | None) -> Iterator[np.ndarray]:

@@ -103,6 +103,14 @@ class Outcome:
         log.warning("%s", reason)
         self.failed[video_id] = str(reason)
 
+    def summary(self, done: str) -> str:
+        counts = {done: self.extracted, "already there": self.kept, "failed": self.failed}
+        return ", ".join(f"{len(ids):,} {what}" for what, ids in counts.items())
+
+    def require_all(self, videos: dict[str, Path], lacking: str) -> None:
+        if failed := [str(videos[video_id]) for video_id in self.failed]:
+            raise InputError(f"{lacking} for {some(failed)}: the reasons are above")
+
 
 def extract_to_file(extractor: Extractor, videos: dict[str, Path], output: PathLike) -> Outcome:
     """Add to `output` the videos that it lacks. One that fails does not stop the others."""

@@ -15,6 +15,7 @@ from av.video import VideoFrame, VideoStream
 
 from densecap.errors import InputError, located
 from densecap.extract.clock import Packets, shifts_to_join
+from densecap.extract.containers import damaged, opened
 from densecap.extract.stills import how_to_join, is_image
 from densecap.files import PathLike
 
@@ -52,28 +53,16 @@ class VideoFile:
 
     @contextmanager
     def _open(self, threads: int = 1) -> Iterator[tuple[InputContainer, VideoStream]]:
-        # FFmpeg takes a relative name with a colon for a protocol, and follows playlists.
-        name, options = str(self.path.absolute()), {"protocol_whitelist": "file"}
-        try:
-            with av.open(name, container_options=options) as container:
-                videos = container.streams.video
-                stream = next(
-                    (s for s in videos if Disposition.attached_pic not in s.disposition), None
-                )
-                if stream is None or stream.codec_context is None:
-                    raise InputError(f"{self.path}: it has no picture that FFmpeg can decode")
-                decoder = stream.codec_context
-                decoder.thread_type, decoder.thread_count = "AUTO", threads
-                yield container, stream
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from error
-        except av.FFmpegError as error:
-            raise self._damaged(str(error.strerror)) from error
-
-    def _damaged(self, reason: str) -> InputError:
-        return InputError(
-            f"{self.path}: damaged, or not a video ({reason}): copy or download it again"
-        )
+        with opened(self.path) as container:
+            videos = container.streams.video
+            stream = next(
+                (s for s in videos if Disposition.attached_pic not in s.disposition), None
+            )
+            if stream is None or stream.codec_context is None:
+                raise InputError(f"{self.path}: it has no picture that FFmpeg can decode")
+            decoder = stream.codec_context
+            decoder.thread_type, decoder.thread_count = "AUTO", threads
+            yield container, stream
 
     def _scan(self, container: InputContainer, stream: VideoStream) -> None:
         """Note each packet's timestamp and kind, in decoding order, and find the duration."""
@@ -104,7 +93,7 @@ class VideoFile:
             decoded.append(np.nan if packet.dts is None else packet.dts)
             torn.append(packet.is_corrupt)
         if not any(shown):
-            raise self._damaged("it has no frames")
+            raise damaged(self.path, "it has no frames")
         if len(stamps) == 1 and (kind.endswith(("image2", "_pipe", "gif")) or is_image(self.path)):
             raise InputError(f"{self.path} is a still image, not a video: {how_to_join(self.path)}")
         joinable = bool(container.format.flags & Flags.ts_discont.value)
@@ -131,7 +120,7 @@ class VideoFile:
         end = float(self._stamps[last] + lengths[last]) * self._tick
         self.duration = end - self._origin
         if not self.duration > 0:
-            raise self._damaged("its timestamps run backwards")
+            raise damaged(self.path, "its timestamps run backwards")
         if self._indexed:
             if stream.duration:
                 self._check_end(end, ((stream.start_time or 0) + stream.duration) * self._tick)
@@ -153,7 +142,7 @@ class VideoFile:
 
     def _check_end(self, reached: float, stated: float) -> None:
         if reached < stated - _LENGTH_TOLERANCE:
-            raise self._damaged(f"it stops at {reached:.1f} s of {stated:.1f} s")
+            raise damaged(self.path, f"it stops at {reached:.1f} s of {stated:.1f} s")
 
     def _decode_needed(self, ticks: np.ndarray, threads: int) -> Iterator[VideoFrame]:
         """Yield the frames for `ticks`, but stop at the first that does not come out.
@@ -196,7 +185,7 @@ class VideoFile:
                     return
                 previous = frame
         if previous is None:
-            raise self._damaged("no frame can be decoded")
+            raise damaged(self.path, "no frame can be decoded")
         self._check_end(stamp * self._tick, self._stamps.max() * self._tick)
         yield from [previous] * len(waiting)
 

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     output = Path(args.output) if args.output else None
     if output and (output.is_dir() or not output.suffix or args.output.endswith(("/", os.sep))):
         form, together = args.format or "json", False
-        targets: list[Path | None] = [output / f"{video.stem}.{form}" for video in videos]
+        targets: list[Path | None] = [output / f"{video.stem}.{FORMATS[form]}" for video in videos]
     else:
         check_outputs([output], inputs, overwrite=True)
         form = _format_of(output, args.format) if output else args.format or "json"
@@ -59,8 +59,10 @@ def run(args: argparse.Namespace) -> int:
 
     transcripts = args.transcripts and transcripts_for(videos, args.transcripts)
     captioner = load_model(args)
-    if form in ("vtt", "srt") and not captioner.checkpoint.model.task.captions:
-        raise InputError(f"{args.checkpoint} writes no sentences for subtitles: use json or html")
+    if form not in ("json", "html") and not captioner.checkpoint.model.task.captions:
+        raise InputError(
+            f"{args.checkpoint} writes no sentences for subtitles or chapters: use json or html"
+        )
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
     for extractor in captioner.extractors(**options):  # a fault here is no one video's
         log.info(describe_extractor(extractor))
@@ -83,11 +85,11 @@ def run(args: argparse.Namespace) -> int:
 def _format_of(output: Path, asked: str | None) -> str:
     """A file's ending names its format, since that is what other programs go by."""
     ending = output.suffix.lower()[1:]
-    form = "html" if ending == "htm" else ending
-    if form not in FORMATS:
+    forms = {end: name for name, end in FORMATS.items()} | {"htm": "html"}
+    if not (form := forms.get(ending)):
         is_video = without_extension(output.name) != output.name  # as in --output *.mp4
         fault = "is a video's name" if is_video else "names no format of ours"
-        endings = ", ".join(f".{each}" for each in ([asked] if asked else FORMATS))
+        endings = ", ".join(f".{FORMATS[each]}" for each in ([asked] if asked else FORMATS))
         raise InputError(f"{output} {fault}: end --output with {endings}, or with / for a folder")
     if asked not in (None, form):
         raise InputError(f"--format {asked} does not fit {output}: change one of them")

@@ -1,4 +1,4 @@
-"""A video's events as JSON, as subtitles, or as a page with the player and a timeline."""
+"""A video's events as JSON, subtitles or chapters, or as a page with the player and a timeline."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,12 @@ from pathlib import Path
 from densecap.annotations.predictions import record
 from densecap.errors import InputError
 from densecap.events import Event
+from densecap.subtitles.chapters import ffmetadata, youtube
 from densecap.subtitles.cues import srt, webvtt
 from densecap.subtitles.page import page
 
-FORMATS = ("json", "vtt", "srt", "html")
+# Each format, and the ending of its files.
+FORMATS = {name: name for name in ("json", "vtt", "srt", "html", "ffmetadata")} | {"youtube": "txt"}
 
 
 def render(format: str, events: Sequence[Event], video: Path, output: Path | None = None) -> str:
@@ -26,6 +28,10 @@ def render(format: str, events: Sequence[Event], video: Path, output: Path | Non
             return webvtt(ordered)
         case "srt":
             return srt(ordered)
+        case "youtube":
+            return youtube(ordered)
+        case "ffmetadata":
+            return ffmetadata(ordered)
         case "html":
             return page(ordered, video, output.parent if output else Path())
     raise InputError(f"there is no format {format!r}: choose one of {', '.join(FORMATS)}")

@@ -27,6 +27,8 @@ COMMANDS = {
     "features": "extract, import, merge or inspect feature files",
     "transcribe": "write down what is said in videos, with Whisper",
     "transcripts": "convert subtitles and other transcripts to one file",
+    "parse": "turn a video language model's answers into a submission file",
+    "export": "write a model as a folder for the Hugging Face Hub",
     "dashboard": "add a dashboard to a W&B project",
 }
 

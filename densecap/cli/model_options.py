@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from densecap.errors import InputError
-from densecap.files import is_remembered
+from densecap.files import PathLike, is_remembered
 
 if TYPE_CHECKING:
     from densecap.inference import DenseCaptioner
@@ -17,7 +17,11 @@ log = logging.getLogger(__name__)
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Further arguments: decoding=beam decoding.beams=5 proposals.overlap=0"
     parser.set_defaults(setting_pattern=r"(decoding|proposals)(\.\w+)?=")
-    parser.add_argument("--checkpoint", type=Path, required=True, help="a run's best.ckpt")
+    parser.add_argument(
+        "--checkpoint",
+        required=True,
+        help="a file, a run or exported folder, a URL or hf://OWNER/NAME",
+    )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument(
         "--plugin", action="append", default=[], help="a module or .py file that registers a part"
@@ -38,11 +42,13 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def input_files(args: argparse.Namespace) -> list[Path | None]:
+def input_files(args: argparse.Namespace) -> list[PathLike | None]:
     """Those that these options name, none of which may be written over."""
     paths = [args.transcripts, *(path for _, path in args.source)]
+    model = Path(args.checkpoint)
+    stored = [model, *model.glob("checkpoints/*"), model / "config.json"]
     inside = [file for path in paths if path and path.is_dir() for file in path.rglob("*")]
-    return [args.checkpoint, *args.plugin, *paths, *(f for f in inside if not is_remembered(f))]
+    return [*stored, *args.plugin, *paths, *(f for f in inside if not is_remembered(f))]
 
 
 def load_model(args: argparse.Namespace) -> DenseCaptioner:

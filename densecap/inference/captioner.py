@@ -57,7 +57,7 @@ class DenseCaptioner:
         plugins: Iterable[str] = (),
         **options: Any,
     ) -> Self:
-        """Open a checkpoint, on a GPU if there is one.
+        """Open a file, a run or exported folder, a URL or `hf://OWNER/NAME`, on a GPU if any.
 
         `decoding` and its `options` replace those of training: `decoding="beam", beams=5`.
         `proposals` changes how events are chosen: `{"overlap": 0}`.

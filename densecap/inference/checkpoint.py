@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from textwrap import shorten
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import torch
 
@@ -13,7 +14,8 @@ from densecap import __version__
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import InputError, located, require
 from densecap.files import PathLike, replacing
-from densecap.inference import limits
+from densecap.inference import exported, limits
+from densecap.inference.locating import locate
 from densecap.inference.upgrade import KEY as KEY
 from densecap.inference.upgrade import upgrade
 from densecap.models import Model, Sizes
@@ -121,17 +123,24 @@ def _without_folders(value: Any) -> Any:
         return {key: _without_folders(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return list(map(_without_folders, value))
+    if isinstance(value, str) and value.startswith(("https://", "http://")):
+        return PurePath(urlsplit(value).path).name  # the rest may hold a password
     is_path = isinstance(value, str) and (PurePath(value).is_absolute() or value.startswith("~"))
     return PurePath(value).name if is_path else value
 
 
 def read_file(path: PathLike) -> dict[str, Any]:
     """All that a checkpoint holds, in today's format, with Lightning's state if it has that."""
-    if not Path(path).is_file():
-        raise InputError(f"{path}: no such checkpoint. A run's is RUN/checkpoints/best.ckpt")
+    found = locate(path)
     try:
-        limits.check_archive(Path(path))
-        stored = torch.load(path, map_location="cpu", weights_only=True)
+        if found.is_dir():
+            files, stored = (
+                [found / exported.CONFIG, found / exported.WEIGHTS],
+                exported.read_folder(found),
+            )
+        else:
+            limits.check_archive(found)
+            files, stored = [found], torch.load(found, map_location="cpu", weights_only=True)
         version = int(stored[KEY]["format"])
     except Exception as error:  # zipfile and torch raise every kind on a damaged file
         cause = f" ({error})" if isinstance(error, InputError | PermissionError) else ""
@@ -142,7 +151,7 @@ def read_file(path: PathLike) -> dict[str, Any]:
             f"it has checkpoint format {version}, and densecap {__version__} reads up to {FORMAT}: "
             "upgrade densecap",
         )
-        limits.check_contents(stored, Path(path).stat().st_size)
+        limits.check_contents(stored, sum(file.stat().st_size for file in files))
         return upgrade(stored)
 
 

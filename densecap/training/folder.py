@@ -23,11 +23,13 @@ from densecap import __version__
 from densecap.config.schema import Config
 from densecap.errors import InputError
 from densecap.files import write_text
+from densecap.inference import locating
 from densecap.training.plugins import keep_plugins
 from densecap.training.record import TRAINING, Record, digest
 
 CONFIG, PROVENANCE, METRICS = "config.yaml", "provenance.json", "metrics.json"
-BEST, LAST, START = (f"checkpoints/{name}.ckpt" for name in ("best", "last", "start"))
+BEST = locating.BEST.as_posix()
+LAST, START = (f"checkpoints/{name}.ckpt" for name in ("last", "start"))
 _RESULTS = (METRICS, "predictions.json", "report.html")
 _RUN_FILES = (CONFIG, PROVENANCE, "checkpoints", "validations", *_RESULTS)
 _LIBRARIES = ("torch", "pytorch-lightning", "numpy", "h5py", "hydra-core", "pycocoevalcap")

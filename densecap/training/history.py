@@ -47,7 +47,7 @@ class History:
     def of(cls, path: str | Path, followed: Sequence[Path] = ()) -> Self:
         """Of a checkpoint. An old one only names its files, which tell if they are still there."""
         path = Path(path).expanduser().resolve()
-        if path in followed or not path.is_file():
+        if path in followed or not path.exists():
             return cls(complete=False)
         stored = read_file(path)[KEY]
         try:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from densecap.config.schema import Config
 from densecap.inference.checkpoint import Checkpoint
+from densecap.inference.locating import locate
 from densecap.inference.origin import pretrained_weights
 from densecap.training.folder import LAST, START
 from densecap.training.history import History
@@ -28,7 +29,7 @@ def read_start(config: Config) -> Start | None:
     path = next((path for path in own if path.is_file()), config.init_from)
     if path is None:
         return None
-    checkpoint = Checkpoint.read(Path(path).expanduser())
+    checkpoint = Checkpoint.read(path := locate(path))
     resumes = own[0] if own and path == own[0] else None
     checkpoint.sources.features.is_resumed = bool(resumes)
     if resumes and not checkpoint.history:  # its own videos are those that it now goes on with

@@ -2,8 +2,9 @@
 
     python benchmarks/results.py --root DATA --runs runs/results
 
-DATA has uca/ and youcook2_clips/. Finished runs are reused, and stopped ones resumed. Each run
-has one thread, so that its scores do not depend on --jobs.
+DATA has uca/, youcook2_clips/ and, for the speech table, youcook2/ and youcook2_speech/. Finished
+runs are reused, and stopped ones resumed. Each run has one thread, so that its scores do not depend
+on --jobs.
 """
 
 import argparse
@@ -18,6 +19,9 @@ from measuring import densecap
 from systems import TABLES, System, Table
 
 from densecap.analysis.compare import Estimate, compare
+from densecap.annotations.readers import read_annotations
+from densecap.annotations.transcripts import read_transcripts, write_transcripts
+from densecap.events import Event
 from densecap.files import write_text
 from densecap.metrics.display import LABELS
 
@@ -32,6 +36,24 @@ class Runs:
     def of(self, system: System) -> list[Path]:
         return [self.folder / f"{system.name}_{seed}" for seed in range(system.seeds)]
 
+    @property
+    def transcripts(self) -> Path:
+        return self.folder / "clip_transcripts.json"
+
+    def write_transcripts(self) -> None:
+        """What is said in each of youcook2_clips, whose ids are VIDEO_EVENTINDEX."""
+        said = read_transcripts(self.root / "youcook2_speech/transcripts_cut_at_true_events.json")
+        clips = {}
+        for split in ("train", "val"):
+            for name, video in read_annotations(self.root / f"youcook2/yc2_{split}.json").items():
+                for number, event in enumerate(video.events):
+                    clips[f"{name.removeprefix('v_')}_{number}"] = [
+                        Event(0, event.end - event.start, line.sentence)
+                        for line in said.get(name, ())
+                        if (line.start, line.end) == (event.start, event.end)
+                    ]
+        write_transcripts(self.transcripts, clips)
+
     def train(self, table: Table, system: System, seed: int) -> None:
         run = self.of(system)[seed]
         if (run / "metrics.json").exists():
@@ -43,11 +65,13 @@ class Runs:
         own = dict(each.split("=") for each in system.settings.split())
         settings = {"experiment": table.experiment, "seed": seed, "logger": "csv"} | own
         settings |= {"data.root": self.root, "output_dir": run}
+        settings |= {"data.transcripts": self.transcripts} if system.hears else {}
         densecap("train", *(f"{key}={value}" for key, value in settings.items()))
 
     def predictions(self, table: Table, system: System, run: Path) -> Path:
         """A run's own, unless it decodes another way or had no features to validate on."""
-        output = run / f"predictions{system.decoding and '_'}{system.decoding}.json"
+        variant = system.decoding or "withheld" * system.withheld
+        output = run / f"predictions{variant and '_'}{variant}.json"
         if not output.exists():
             data = self.root / table.data
             densecap(
@@ -60,7 +84,7 @@ class Runs:
     def time(self, system: System) -> str:
         records = [json.loads((run / "metrics.json").read_bytes()) for run in self.of(system)]
         seconds = statistics.mean(record["training_seconds"] for record in records)
-        return "" if system.decoding else f"{seconds:.0f} s"
+        return "" if system.decoding or system.withheld else f"{seconds:.0f} s"
 
 
 def cell(estimate: Estimate, as_difference: bool) -> str:
@@ -111,6 +135,8 @@ def main() -> None:
         for system in TABLES[name].systems
         for seed in range(0 if system.decoding else system.seeds)
     }
+    if any(system.hears for _, system, _ in wanted.values()):
+        runs.write_transcripts()
     with ThreadPoolExecutor(args.jobs) as pool:
         list(pool.map(lambda job: runs.train(*job), wanted.values()))
         for name in args.tables:

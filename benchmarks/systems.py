@@ -5,13 +5,18 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class System:
-    """`name` is its runs' folder. With `decoding`, those runs are decoded another way."""
+    """`name` is its runs' folder. With `decoding`, those runs are decoded another way.
+
+    `hears` gives the runs what is said in each clip, and `withheld` keeps it from their prediction.
+    """
 
     title: str
     name: str
     settings: str = ""
     decoding: str = ""
     seeds: int = 1
+    hears: bool = False
+    withheld: bool = False
 
     def decoded(self, title: str, decoding: str) -> System:
         """Every seed of this system decoded another way, so that nothing else differs."""
@@ -39,6 +44,8 @@ def _uca(*systems: System, differences: bool = False) -> Table:
 DEFAULT = System("Default", "default", seeds=3)
 BLIND = System("Blind", "blind", "blind=true", seeds=3)
 TEXT_ONLY = System("Text only", "text", "experiment=youcook2_text_only", seeds=3)
+SMALL = "captioner=transformer sources=[speech] data.input_dropout=0.3"
+BOTH = System("Both", "clips_both", SMALL, hears=True)
 
 TABLES = {
     "margin": _uca(BLIND, DEFAULT, differences=True),
@@ -89,3 +96,12 @@ TABLES = {
         ),
     ),
 }
+TABLES["speech"] = replace(
+    TABLES["clips"],
+    systems=(
+        BOTH,
+        System("Frames", "clips"),
+        System("Speech", "clips_speech", f"{SMALL} data.features=[]", hears=True),
+        replace(BOTH, title="Both, with speech withheld", withheld=True),
+    ),
+)

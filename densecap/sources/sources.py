@@ -97,7 +97,12 @@ class Sources:
         streams = {}
         for name, source in self.streams.items():
             with located(library.paths.get(self.files[name], name)):
-                steps = _steps_in(clips, source, name, library)
+                blank = Steps(source.blank(), np.zeros((0, 2)))
+                steps = (
+                    [blank] * len(clips)
+                    if self.blind
+                    else _steps_in(clips, source, library, name, blank)
+                )
             streams[name] = ClipSteps(steps, source.joins_features, self.files[name])
         rows = rows or StoredRows(library.streams, self.features.fusion, clips)
         return SourceFeed(clips, rows, streams, seen if self._may_lack_features else None)
@@ -138,9 +143,11 @@ class Sources:
         return sources
 
 
-def _steps_in(clips: Sequence[Clip], source: Source, name: str, library: Library) -> list[Steps]:
+def _steps_in(
+    clips: Sequence[Clip], source: Source, library: Library, name: str, blank: Steps
+) -> list[Steps]:
     durations = {clip.video: clip.video_duration for clip in clips}
-    blank, by_video = Steps(source.blank(), np.zeros((0, 2))), {}
+    by_video = {}
     for video in progress(durations, f"Reading the {name.replace('_', ' ')}", "videos"):
         with located(f"video {video}"):
             record = library.record(source.file or name, video)

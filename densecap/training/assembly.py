@@ -36,7 +36,7 @@ def assemble(
     predictor, validation = Predictor(checkpoint, Greedy(), given), None
     if splits.streams.stores:
         checkpoint.fusion.check(splits.streams.specs, splits.streams)
-    if found:
+    if found and trainer.limit_val_batches:
         validation = checkpoint.sources.feed(splits.library, predictor.clips(found))
     assert isinstance(training.feed, SourceFeed)
     feed = replace(training.feed, dropout=config.data.input_dropout)

@@ -196,3 +196,12 @@ def test_from_a_spoken_video_to_subtitles_through_whisper(tmp_path):
 def test_the_runs_report_has_what_was_said(spoken, files):
     sentence = read_annotations(files[1])["val_000"].events[0].sentence
     assert f',"{sentence}"]' in (spoken / "report.html").read_text().partition('"speech":')[2]
+
+
+def test_it_is_exported_whole(both, files, transcripts, tmp_path):
+    assert main(["export", str(both), "--output", str(tmp_path)]) == 0
+    found = [
+        DenseCaptioner.load(model).predict(files[2], files[1], transcripts=transcripts)
+        for model in (both, tmp_path)
+    ]
+    assert found[0] == found[1]

@@ -9,14 +9,16 @@ import pytest
 import runs
 
 from densecap import InputError
-from densecap.cli import COMMANDS, main, parse
+from densecap.cli import COMMANDS, arguments, main
 from densecap.files import check_outputs
 
 
 def test_settings_may_stand_anywhere():
-    args = parse(["train", "experiment=demo", "--multirun", "seed=0,1"])
+    args = arguments(["train", "experiment=demo", "--multirun", "seed=0,1"])
     assert args.multirun and args.settings == ["experiment=demo", "seed=0,1"]
-    args = parse(["caption", "a=1.mp4", "decoding=beam", "--checkpoint", "c", "decoding.beams=2"])
+    args = arguments(
+        ["caption", "a=1.mp4", "decoding=beam", "--checkpoint", "c", "decoding.beams=2"]
+    )
     assert list(map(str, args.videos)) == ["a=1.mp4"]
     assert args.settings == ["decoding=beam", "decoding.beams=2"]
 

@@ -29,7 +29,7 @@ def model_card(checkpoint: Checkpoint, metrics: Mapping[str, Any]) -> str:
     notes = [
         f"{kind}={_code(each['name'])} comes from a plug-in, which loading needs (`--plugin`)."
         for kind, each in used
-        if not find(kind, each).__module__.startswith("densecap.")  # type: ignore[arg-type]
+        if not find(kind, each).__module__.startswith("densecap.")
     ]
     notes += ["It holds every training caption."] * checkpoint.holds_captions
     notes += ["It is a blind baseline, which is told only each video's duration."] * sources.blind

@@ -38,7 +38,7 @@ _LESS_FOR_TRAINING = "lower data.batch_size or data.memory_gb, or set trainer.ac
 _LESS_FOR_OTHERS = "or run on the CPU with --device cpu"
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
+def arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="densecap", description="Dense video captioning.")
     parser.add_argument("--version", action="version", version=f"densecap {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.handlers = [handler]
     log.setLevel(logging.INFO)
     try:
-        args = parse(words)
+        args = arguments(words)
         # Training's progress bar moves the cursor, so that command guards what it prints itself.
         with redirect_stdout(sys.stdout if words[0] == "train" else _Printable(sys.stdout)):
             return args.run(args) or 0

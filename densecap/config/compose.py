@@ -79,7 +79,7 @@ def compose(overrides: Sequence[str], defaults: Mapping[str, Any] | None = None)
         config = composed(_WITH_SPEECH if speaks else {})
         if speaks != bool(config.data.transcripts):
             config = composed({} if speaks else _WITH_SPEECH)
-        chose = config.captioner["name"], config.decoding["name"]
+        chose = recipe(config).get("captioner", {}).get("name"), config.decoding["name"]
         if config.data.transcripts and chose == (_WITH_SPEECH["captioner"], "consensus"):
             config = composed(_WITH_SPEECH, decoding=_SPEECH_CONSENSUS)
     require(

@@ -77,7 +77,7 @@ class Whisper:
                 return_tensors="pt",
                 device=str(self.device),
             ).input_features
-            parts.append(self.model.model.encoder(spectra.to(self.device, self.dtype))[0])
+            parts.append(self.model.get_encoder()(spectra.to(self.device, self.dtype))[0])
         return torch.cat(parts)
 
     def _heard(self, tokens: list[int], seconds: float, no_speech: float) -> Heard:

@@ -168,7 +168,7 @@ def test_clips_have_no_timeline(tmp_path):
 
 def test_a_crowded_video_shows_its_most_confident_events(tmp_path, monkeypatch):
     monkeypatch.setattr(videos, "MOST_PREDICTIONS", 2)
-    (system,) = videos.video_data([analyse(PREDICTIONS, REFERENCES)], [], tmp_path)["systems"]
+    (system,) = videos.video_data([analyse(PREDICTIONS, REFERENCES)], [], tmp_path, None)["systems"]
     assert system["counts"][0] == 4
     assert [event[:2] for event in system["events"][0]] == [[0, 8], [0, 10]]
 

@@ -162,7 +162,7 @@ def test_the_hubs_revision_is_recorded():
 
 
 def test_a_model_that_does_not_suit_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"cannot write 8\\d% of the captions' characters"):
+    with pytest.raises(InputError, match=r"cannot write 8\d% of the captions' characters"):
         TextToText.make_tokenizer(TextToText.completed({"model": T5}), ["把洋葱切成小块"], 0)
     with pytest.raises(InputError, match="captioner=language_model"):
         TextToText.completed({"model": tiny.language_model().name})

@@ -101,7 +101,7 @@ def loudness(files, lacking=3):
 def test_a_source_that_some_videos_lack(files, caplog):
     heard = runs.read(loudness(files))
     folder = run(files, "loudness.py", "data.memory_gb=0", "data.workers=1")
-    assert re.search(r"8 of 24 training videos are not in \S+loudness.json", caplog.text)
+    assert re.search(r"8 of 24 training videos have no \w+ in \S+loudness.json", caplog.text)
     options = "--plugin", "loudness.py", "--source", "loudness=loudness.json"
     runs.finish(predict_in_a_new_process(files, *options))
     assert runs.read(Path("p.json")) == runs.read(folder / "predictions.json")

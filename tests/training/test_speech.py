@@ -109,7 +109,7 @@ def test_line_breaks_do_not_show():
     broken = [Event(start, start + 8, " ".join(["you know"] * 4)) for start in range(0, 40, 8)]
     for ours, theirs in zip(source.steps(whole), source.steps(broken), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
-    with pytest.raises(InputError, match=r"cannot read 8\\d% of the transcripts"):
+    with pytest.raises(InputError, match=r"cannot read 8\d% of the transcripts"):
         source.fit([[Event(0, 4, "把洋葱切成小块")]])
 
 

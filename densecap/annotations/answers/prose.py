@@ -44,7 +44,8 @@ def tidy(sentence: str) -> str:
 
 
 def _times_first(text: str) -> Reading:
-    heads, reading = [], Reading()
+    heads: list[tuple[int, re.Match[str], Mention]] = []
+    reading = Reading()
     for match in RANGE.finditer(text):
         opening = _OPENING.search(text, max(0, match.start() - _NEAR), match.start())
         found = ranged(match, "")

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from densecap.frozen import linear
+
 _GAIN = 10.0
 _ROUNDING = 32  # rows, so that few shapes occur
 _REAL_ROWS: ContextVar[dict[tuple[int, ...], Tensor]] = ContextVar("real_rows")
@@ -37,7 +39,7 @@ class Adapted(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         rows, real = x.flatten(0, -2), _REAL_ROWS.get({}).get(tuple(x.shape[:-1]))
         read = (rows if real is None else rows.index_select(0, real)).to(self.weight.dtype)
-        y = F.linear(read, self.weight, self.bias)
+        y = linear(read, self.weight, self.bias)
         y = y.addmm_(F.linear(read, self.down), (self.up * self.scale).to(y.dtype))
         if real is not None:
             y = y.new_zeros(len(rows), y.shape[1]).index_copy_(0, real, y)

@@ -19,6 +19,7 @@ from densecap.data.subwords import Subwords
 from densecap.data.tokenizer import Tokenizer
 from densecap.errors import require
 from densecap.events import Event
+from densecap.frozen import speed_up
 from densecap.models.captioners.text_to_text import SPOKEN_TOKENS
 from densecap.registry import Location, register
 from densecap.sources.source import Source, Steps, TokenSource
@@ -110,7 +111,7 @@ class Speech(Transcribed):
         )
         self.stored, self.width = dict(state), config.hidden_size
         self.embedder = hub.unfilled(transformers.AutoModel, config, "sdpa")
-        self.embedder.requires_grad_(False).eval().load_state_dict(state["weights"])
+        speed_up(self.embedder.requires_grad_(False)).eval().load_state_dict(state["weights"])
 
     def pretrained(self) -> list[str]:
         return [self.stored["name"]]

@@ -14,6 +14,7 @@ from densecap.data.subwords import Subwords
 from densecap.data.tokenizer import Tokenizer
 from densecap.data.training_set import TrainingSet
 from densecap.errors import require
+from densecap.frozen import speed_up
 from densecap.models.adapters import Adapted, adapt, skipping_padding
 from densecap.models.captioners.excerpts import ROLES, excerpts
 from densecap.models.captioners.shared_decoder import SharedDecoder, shared_attention
@@ -77,6 +78,7 @@ class TextToText(SequenceCaptioner):
         if rank:
             adapt(self.language.get_encoder(), rank, frozen)
             adapt(self.language.get_decoder(), rank)
+        speed_up(self.language)
         hidden = self.language.get_input_embeddings().embedding_dim
         self.roles = nn.Parameter(torch.zeros(ROLES, hidden))
         self.rows = nn.Sequential(nn.Dropout(sizes.dropout), nn.Linear(sizes.width, hidden))
@@ -253,7 +255,4 @@ def _unfilled(architecture: Mapping[str, Any]) -> Any:
     # Whether the output layer is this table too, only the published weights tell: it gets a copy.
     for stack in (model.get_encoder(), model.get_decoder()):
         stack.get_input_embeddings().weight = model.get_input_embeddings().weight
-    for name, layer in list(model.named_modules()):
-        if isinstance(layer, transformers.activations.NewGELUActivation):
-            model.set_submodule(name, nn.GELU("tanh"))  # the same function in one pass
     return model.eval()

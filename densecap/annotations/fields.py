@@ -18,7 +18,7 @@ MAX_CHARACTERS = 20_000
 # Each field's names, best first, in lower case and without spaces or punctuation.
 NAMES = {
     "id": "videoid video vid videoname youtubeid clipid imageid videofile filename file videopath "
-    "clip id",
+    "vname clip id",
     "start": "start starttime timestart begin from",
     "end": "end endtime timeend stop stoptime to",
     "span": "timestamp segment",
@@ -31,6 +31,7 @@ NAMES = {
     "duration": "videoduration duration",
     "spans": "timestamps segments",
     "sentences": "sentences captions",
+    "paragraph": "purecap",  # TimeChat's sentences, joined by full stops
     "events": "annotations events",
     "subset": "subset split",
     "worker": "workerid",  # this and the next mark MSVD's table

@@ -139,6 +139,8 @@ def _listed_events(record: dict[str, Any], reading: _Reading) -> tuple[Event, ..
     if "events" in record:
         return _events(listed, reading, record.get("fps"))
     spans = _list(listed, "timestamps")
+    if isinstance(paragraph := record.get("paragraph"), str):
+        record = {"sentences": re.split(r"\.\s+", paragraph.strip())} | record
     if "sentences" not in reading.required and not (reading.sentences and "sentences" in record):
         return tuple(Event(*fields.span(span)) for span in spans)
     sentences = _list(record.get("sentences"), "sentences")

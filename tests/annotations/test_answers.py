@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from densecap import Event, InputError, evaluate
 from densecap.annotations.answers import parse_answer
+from densecap.annotations.readers import parse_annotations
 from densecap.cli import main
 
 A, B = "A man boils 2 - 3 eggs for 5 - 6 minutes.", "He peels them at a 1:2 pace."
@@ -118,3 +119,24 @@ def test_the_command_keeps_refusals_and_counts_them(tmp_path, capsys):
     answers.write_text(f"{text}\n{text}")
     assert main(words) == 1
     assert "line 4: video v_a was answered in line 1 too" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("layout", "name"), [("timechat", "predictions.json"), ("vtimellm", "predictions.jsonl")]
+)
+def test_a_projects_own_answers_and_references_are_scored(layout, name, real_data, tmp_path):
+    folder, output = real_data.parent / "layouts" / layout, tmp_path / "p.json"
+    unit = ["--time-unit", "bins:100"] * (layout == "vtimellm")
+    words = [folder / name, "--videos", folder / "references.json", "--output", output, *unit]
+    assert main(["parse", *map(str, words)]) == 0
+    scores = evaluate(output, [folder / "references.json"])
+    assert scores["f1"] == pytest.approx(100 if layout == "timechat" else 50)  # of one answer
+
+
+def test_timechats_references_are_split_at_full_stops():
+    row = {"image_id": "v.mp4", "duration": 9, "segments": [[0, 4], [5, 9]]}
+    row["pure_cap"] = row["caption"] = "add 1.5 cups of rice. stir it"
+    (video,) = parse_annotations({"annotations": [row]}).values()
+    assert video.events == (Event(0, 4, "add 1.5 cups of rice"), Event(5, 9, "stir it"))
+    with pytest.raises(InputError, match="2 timestamps but 1 sentences"):
+        parse_annotations({"annotations": [row | {"pure_cap": "stir it"}]})

@@ -66,6 +66,8 @@ def _rows(document: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     if isinstance(document, Table):
         yield from document.rows
         return
+    if isinstance(document, Mapping) and isinstance(document.get("results"), Mapping | list):
+        document = document["results"]
     if isinstance(document, Mapping) and "id" not in fields.find_fields(tuple(document)):
         document = [{"video_id": name, "answer": answer} for name, answer in document.items()]
     for number, row in enumerate(document if isinstance(document, list) else [document], 1):

@@ -1,7 +1,7 @@
 BIN := .venv/bin
-# Nothing is compiled. The two exceptions are pure Python, but publish no wheels.
+# Nothing is compiled. The exceptions are pure Python, but publish no wheels.
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt \
-	--only-binary :all: --no-binary antlr4-python3-runtime,srt
+	--only-binary :all: --no-binary antlr4-python3-runtime,docopt,srt
 
 .PHONY: demo test lint install always
 

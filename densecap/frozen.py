@@ -4,6 +4,7 @@ oneDNN multiplies by weights in a blocked layout, and torch converts them to it 
 is half of a product's time, and nearly all of it when there are few rows. Here it is done once.
 """
 
+from collections import Counter
 from typing import Any
 
 import torch
@@ -40,9 +41,24 @@ def speed_up[M: nn.Module](model: M) -> M:
     return model
 
 
+def for_inference[M: nn.Module](model: M) -> M:
+    """`speed_up`, without a second copy of the weights. It can no longer be saved or moved.
+
+    Only for a model that calls its linear layers, and never reads their weights itself.
+    """
+    speed_up(model.eval().requires_grad_(False))
+    uses = Counter[Tensor](weight for _, weight in model.named_parameters(remove_duplicate=False))
+    for weight in (each.weight for each in model.modules() if isinstance(each, FrozenLinear)):
+        if uses[weight] == 1 and _is_blocked(weight):
+            blocked = _blocked(weight, transposed=False)
+            weight.data = weight.new_full((), torch.nan).expand_as(weight)
+            _BLOCKED[weight][False] = _state(weight), blocked
+    return model
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear`, for a weight and a bias that get no gradient."""
-    if _is_reduced_on_cpu(weight) and x.numel() and has_bf16("cpu"):
+    if _is_blocked(weight):
         return _BlockedProduct.apply(x.to(weight.dtype), weight, bias)
     return F.linear(x, weight, bias)
 
@@ -59,12 +75,25 @@ class _BlockedProduct(torch.autograd.Function):
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool) -> Tensor:
-    kept, state = _BLOCKED.setdefault(weight, {}), (weight.data_ptr(), weight._version)
-    if kept.get(transposed, [None])[0] != state:
-        plain = (weight.T if transposed else weight).detach().contiguous()
-        kept[transposed] = state, torch.ops.mkldnn._reorder_linear_weight(plain, _USUAL_ROWS)
-    blocked = kept[transposed][1]
+    blocked = _blocked(weight, transposed)
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), blocked, bias, "none", [], "")
+
+
+def _blocked(weight: Tensor, transposed: bool) -> Tensor:
+    kept = _BLOCKED.setdefault(weight, {})
+    if kept.get(transposed, [None])[0] != _state(weight):
+        plain = (weight.T if transposed else weight).detach().contiguous()
+        blocked = torch.ops.mkldnn._reorder_linear_weight(plain, _USUAL_ROWS)
+        kept[transposed] = _state(weight), blocked
+    return kept[transposed][1]
+
+
+def _state(weight: Tensor) -> tuple[int, int]:
+    return weight.data_ptr(), 0 if weight.is_inference() else weight._version
+
+
+def _is_blocked(weight: Tensor) -> bool:
+    return _is_reduced_on_cpu(weight) and has_bf16("cpu")
 
 
 def _is_reduced_on_cpu(tensor: Tensor) -> bool:

@@ -6,6 +6,8 @@ import os
 import platform
 import re
 import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import torch
@@ -82,6 +84,30 @@ def free_memory(device: torch.device) -> int:
     """The bytes that new tensors can take on a CUDA device."""
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + cached
+
+
+def limit_threads(count: int) -> None:
+    """Those that torch uses for this thread's work, and for that of new threads."""
+    torch.get_num_threads()  # a thread's first call applies the default, which would undo the limit
+    torch.set_num_threads(count)
+
+
+def parallel_workers(device: torch.device) -> int:
+    return torch.get_num_threads() if device.type == "cpu" else 1
+
+
+def in_parallel[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """Share the cores out among the jobs. A core does far more alone than as one of a team."""
+    if len(jobs) < 2:
+        return [job() for job in jobs]
+    cores = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(
+            len(jobs), "", limit_threads, (max(1, cores // len(jobs)),)
+        ) as pool:
+            return list(pool.map(lambda job: job(), jobs))
+    finally:
+        torch.set_num_threads(cores)
 
 
 def reuse_freed_memory() -> None:

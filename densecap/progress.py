@@ -24,7 +24,7 @@ def progress(
     form = "{desc}: {n:,.0f} {unit} [{elapsed}]"
     if total:
         form = "{l_bar}{bar}| " if terminal else "{desc}: {percentage:.0f}%, "
-        form += "{n:,.0f} of {total_fmt} {unit} [{elapsed}<{remaining}]"
+        form += "{n:,.0f} of {total:,.0f} {unit} [{elapsed}<{remaining}]"
     options = {"total": total, "unit": unit, "bar_format": form, "delay": FIRST_SECONDS}
     if terminal:
         return tqdm(items, doing, leave=False, **options)

@@ -23,7 +23,7 @@ COMMANDS = {
     "evaluate": "score predictions against references",
     "compare": "compare systems or seeds, with intervals and significance",
     "report": "write a web page of scores, errors and timelines",
-    "caption": "caption video files",
+    "caption": "caption video files, with pretrained models or a checkpoint",
     "features": "extract, import, merge or inspect feature files",
     "transcribe": "write down what is said in videos, with Whisper",
     "transcripts": "convert subtitles and other transcripts to one file",

@@ -4,10 +4,16 @@ import argparse
 import logging
 import os
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from densecap.annotations.ids import without_extension
-from densecap.cli.model_options import add_model_options, input_files, load_model
+from densecap.cli.model_options import (
+    add_model_options,
+    input_files,
+    load_model,
+    pretrained_options,
+)
 from densecap.errors import InputError
 from densecap.files import check_outputs, remember, write_text
 from densecap.subtitles import FORMATS, json_results, render
@@ -32,11 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--raft-weights", type=Path, help="for i3d_flow, if your own")
     parser.add_argument("--whisper", help="the model that transcribes, as in `densecap transcribe`")
     parser.add_argument("--language", help="of the speech, such as en (default: detected)")
+    parser.add_argument("--no-speech", action="store_true", help="go by the picture alone")
 
 
 def run(args: argparse.Namespace) -> int:
     from densecap.extract.collection import refuse_stills, videos_in
     from densecap.extract.devices import describe_extractor
+    from densecap.inference import DenseCaptioner
     from densecap.inference.listening import transcripts_for
 
     refuse_stills(args.videos)
@@ -58,20 +66,38 @@ def run(args: argparse.Namespace) -> int:
     check_outputs(dict.fromkeys(targets), inputs, overwrite=args.overwrite)
 
     transcripts = args.transcripts and transcripts_for(videos, args.transcripts)
-    captioner = load_model(args)
-    if form not in ("json", "html") and not captioner.checkpoint.model.task.captions:
+    if args.no_speech:
+        transcripts = {video.stem: [] for video in videos}
+    captioner, describer = load_model(args), None
+    captioner.require_proposals()
+    if args.checkpoint and (described := pretrained_options(args)):
+        describer = DenseCaptioner.load(device=args.device, **described)
+    (describer or captioner).checkpoint.model.load_pretrained()
+    if form not in ("json", "html") and not (describer or captioner).checkpoint.model.task.captions:
         raise InputError(
             f"{args.checkpoint} writes no sentences for subtitles or chapters: use json or html"
         )
     options = {key: getattr(args, key) for key in ("extractor", "fps", "weights", "raft_weights")}
     for extractor in captioner.extractors(**options):  # a fault here is no one video's
         log.info(describe_extractor(extractor))
-    options |= {"transcripts": transcripts, "whisper": args.whisper, "language": args.language}
+    speech = {"transcripts": transcripts, "whisper": args.whisper, "language": args.language}
+    if captioner.reads_speech or not (describer or args.no_speech):
+        options |= speech
     found = {}
-    for number, (video, target) in enumerate(zip(videos, targets, strict=True), start=1):
-        log.info(f"Captioning {number:,} of {len(videos):,}: {video}")
+    target_of = dict(zip(videos, targets, strict=True))
+
+    def announced() -> Iterator[Path]:
+        for number, video in enumerate(videos, start=1):
+            log.info(f"Captioning {number:,} of {len(videos):,}: {video}")
+            yield video
+
+    for video, events in captioner.caption_all(announced(), sources=dict(args.source), **options):
+        target = target_of[video]
         try:
-            events = captioner.caption(video, sources=dict(args.source), **options)
+            if isinstance(events, InputError):
+                raise events
+            if describer:
+                events = describer.caption(video, events=events, **speech)
             if not together:
                 _emit(render(form, events, video, target), target, args.overwrite)
             found[video.stem] = events

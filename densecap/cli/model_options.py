@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from densecap.errors import InputError
+from densecap.errors import InputError, require
 from densecap.files import PathLike, is_remembered
 
 if TYPE_CHECKING:
@@ -19,9 +19,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(setting_pattern=r"(decoding|proposals)(\.\w+)?=")
     parser.add_argument(
         "--checkpoint",
-        required=True,
-        help="a file, a run or exported folder, a URL or hf://OWNER/NAME",
+        help="a file, a run or exported folder, a URL or hf://OWNER/NAME (default: pretrained "
+        "models alone)",
     )
+    add = parser.add_argument_group("describing with a pretrained model").add_argument
+    add("--captioner", help="an image-text model's name on the Hugging Face hub, or its folder")
+    add("--prompt", help="the question that it is asked about each event")
+    add("--caption-language", metavar="NAME", help="to write in, such as German")
+    add("--words", type=int, help="the most in a sentence")
+    add("--frames", type=int, help="of each event that it looks at (default: 2)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument(
         "--plugin", action="append", default=[], help="a module or .py file that registers a part"
@@ -45,13 +51,21 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def input_files(args: argparse.Namespace) -> list[PathLike | None]:
     """Those that these options name, none of which may be written over."""
     paths = [args.transcripts, *(path for _, path in args.source)]
-    model = Path(args.checkpoint)
-    stored = [model, *model.glob("checkpoints/*"), model / "config.json"]
+    models = [Path(each) for each in (args.checkpoint, args.captioner) if each]
+    stored = [p for m in models for p in (m, *m.glob("checkpoints/*"), m / "config.json")]
     inside = [file for path in paths if path and path.is_dir() for file in path.rglob("*")]
     return [*stored, *args.plugin, *paths, *(f for f in inside if not is_remembered(f))]
 
 
+def pretrained_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those of `model=vlm` that are given."""
+    options = {key: getattr(args, key) for key in ("captioner", "prompt", "words", "frames")}
+    options["language"] = args.caption_language
+    return {key: value for key, value in options.items() if value is not None}
+
+
 def load_model(args: argparse.Namespace) -> DenseCaptioner:
+    """The checkpoint or, if there is none, the pretrained models."""
     from densecap.hardware import describe_device
     from densecap.inference import DenseCaptioner
 
@@ -65,8 +79,12 @@ def load_model(args: argparse.Namespace) -> DenseCaptioner:
             raise InputError(f"no decoding has an option {option!r}")
         else:
             options[kind if option in ("", "name") else option] = _value(key, text)
+    if not args.checkpoint:
+        require(len(options) == 1, "only a checkpoint has a decoding: give one with --checkpoint")
+        options |= pretrained_options(args)
     model = DenseCaptioner.load(args.checkpoint, device=args.device, plugins=args.plugin, **options)
-    log.info(f"The model runs on {describe_device(model.device, 'float32')}")
+    if args.checkpoint:
+        log.info(f"The model runs on {describe_device(model.device, 'float32')}")
     return model
 
 

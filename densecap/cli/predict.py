@@ -4,8 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from densecap.cli.model_options import add_model_options, input_files, load_model
-from densecap.errors import InputError
+from densecap.cli.model_options import (
+    add_model_options,
+    input_files,
+    load_model,
+    pretrained_options,
+)
+from densecap.errors import InputError, require
 from densecap.files import check_outputs, remember
 
 log = logging.getLogger(__name__)
@@ -27,6 +32,15 @@ def run(args: argparse.Namespace) -> None:
     from densecap.features.store import find_shards
     from densecap.metrics.checks import collapse
 
+    require(
+        bool(args.checkpoint or (dict(args.source).get("videos") and not args.features)),
+        "give --checkpoint, or a folder of videos for pretrained models: --source videos=FOLDER",
+    )
+    require(
+        not (args.checkpoint and pretrained_options(args)),
+        "give either --checkpoint or a pretrained model's options. To have it describe a "
+        "checkpoint's events, predict those first, and give them with --events",
+    )
     shards = [shard for stream in args.features for shard in find_shards(stream)]
     inputs = [*input_files(args), *shards, args.videos, args.events]
     check_outputs([args.output], inputs, overwrite=True)

@@ -3,7 +3,7 @@
 B is videos, R rows, E the events of all the videos together, N their tokens together.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -100,12 +100,14 @@ class Stream(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """All that a model knows of some videos. Tensors only, so that a CUDA graph can take them."""
+    """All that a model knows of some videos. In training it is tensors only, for CUDA graphs."""
 
     features: Tensor  # (B, R, feature width)
     duration: Tensor  # (B,) seconds
     streams: dict[str, Stream]  # by the names of their sources
     clips: Tensor  # (B,) places in the `TrainingSet`; -1 in prediction
+    # In prediction, what each `RecordSource` has of each video, or None.
+    records: dict[str, list[Any]] = {}  # noqa: RUF012
 
     def withheld(self) -> Inputs:
         """What a blind model knows: the durations. Not even the number of steps is left."""
@@ -113,7 +115,7 @@ class Inputs(NamedTuple):
             name: Stream(*(torch.zeros_like(part[:, :1]) for part in stream))
             for name, stream in self.streams.items()
         }
-        return self._replace(features=torch.zeros_like(self.features), streams=streams)
+        return Inputs(torch.zeros_like(self.features), self.duration, streams, self.clips)
 
 
 class Batch(NamedTuple):

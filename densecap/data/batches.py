@@ -79,7 +79,7 @@ class Batches(Dataset[Batch]):
     def __getitem__(self, key: Key) -> Batch:
         seed, clips = key
         rng, examples = np.random.default_rng(seed), self.examples
-        features, duration, streams, _ = self.feed.take(clips, rng)
+        features, duration, streams, *_ = self.feed.take(clips, rng)
         bounds, mask = examples.bounds[clips], examples.lengths[clips] > 0
         if self.crop:
             windows, bounds, mask = self._cropped(bounds, mask, rng)

@@ -17,6 +17,7 @@ from densecap.extract.devices import clip_precision, prefers_int16
 from densecap.extract.extractor import Backbone
 from densecap.extract.pictures import Framing
 from densecap.extract.weights import CLIP, StateDict, read_state_dict
+from densecap.frozen import speed_up
 
 SIZE = 224
 HEAD_WIDTH = 64
@@ -44,6 +45,10 @@ def clip_backbone(name: str, weights: Path, device: torch.device) -> Backbone:
     tokens = (SIZE // clip.patch) ** 2 + 1
     if (tower.patch, len(tower.positions), tower.width) != (clip.patch, tokens, clip.width):
         raise InputError(f"{weights}: these weights are for another CLIP model than {name}")
+    if clip_precision(device) == torch.bfloat16:
+        for layer in speed_up(tower.requires_grad_(False)).modules():
+            if isinstance(layer, nn.Linear):
+                layer.bfloat16()
     return Backbone(
         tower,
         tower.width,

@@ -20,6 +20,7 @@ from densecap.extract.pictures import Framing
 from densecap.extract.video import VideoFile
 from densecap.features.tracks import MAX_VALUES, FeatureSpec, Track
 from densecap.files import PathLike
+from densecap.hardware import limit_threads
 from densecap.progress import progress
 
 _INSTANT = 1e-4  # FFmpeg's fps filter takes the last frame before a row's middle, not the one at it
@@ -116,7 +117,7 @@ class _Pipeline:
         self.decoder_threads = min(max(1, self.cores // max(2, self.readers)), _MAX_DECODER_THREADS)
         self.decoding = ThreadPoolExecutor(self.readers)
         self.computing = ThreadPoolExecutor(
-            workers, initializer=_limit_threads, initargs=(self.cores // workers if on_cpu else 1,)
+            workers, initializer=limit_threads, initargs=(self.cores // workers if on_cpu else 1,)
         )
         self.room = threading.Semaphore(workers + 2)  # bounds the decoded frames in memory
         self.stopped = threading.Event()
@@ -177,8 +178,3 @@ class _Pipeline:
             raise
         job.add_done_callback(lambda _: self.room.release())
         return job
-
-
-def _limit_threads(count: int) -> None:
-    torch.get_num_threads()  # a thread's first call applies the default, which would undo the limit
-    torch.set_num_threads(count)

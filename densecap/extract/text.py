@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -42,7 +41,7 @@ def embed_sentences(
 def _embed(sentences: list[str], clip: Clip, device: torch.device) -> np.ndarray:
     from open_clip.tokenizer import tokenize
 
-    tower = _text_tower(clip.open_clip_name, clip.download()).to(device)
+    tower = text_tower(clip).to(device)
     if not sentences:
         return np.empty((0, clip.width), np.float32)
     # The tokeniser folds case and spacing, which uncovers more repeats.
@@ -59,18 +58,18 @@ def _embed(sentences: list[str], clip: Clip, device: torch.device) -> np.ndarray
     return embeddings[original].numpy()
 
 
-def _text_tower(name: str, weights: Path) -> torch.nn.Module:
+def text_tower(clip: Clip) -> torch.nn.Module:
     """Build the text half alone, with no random initialisation, and read only its tensors."""
     from open_clip import get_model_config
     from open_clip.transformer import QuickGELU, TextTransformer
     from safetensors import safe_open
 
-    config = get_model_config(name)
+    config = get_model_config(clip.open_clip_name)
     with torch.device("meta"):
         tower = TextTransformer(
             **config["text_cfg"], output_dim=config["embed_dim"], act_layer=QuickGELU
         )
-    with safe_open(weights, "pt") as file:
+    with safe_open(clip.download(), "pt") as file:
         state = {key: file.get_tensor(key).float() for key in tower.state_dict()}
     tower.load_state_dict(state, assign=True)
     tower.attn_mask = tower.build_causal_mask()

@@ -1,10 +1,12 @@
-"""A trained model, ready to caption video files or stored features."""
+"""A model, ready to caption video files or stored features."""
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from densecap.annotations.readers import USUAL_SPLIT, read_videos
 from densecap.errors import InputError, located, require, some
@@ -18,7 +20,9 @@ from densecap.inference.checkpoint import Checkpoint
 from densecap.inference.given import given_events
 from densecap.inference.origin import describe_origin
 from densecap.inference.predictor import Given, Predictor
+from densecap.inference.pretrained import pretrained_checkpoint
 from densecap.models.retuning import retuned
+from densecap.models.vlm import VIDEOS
 from densecap.registry import build, load_plugins
 from densecap.sources import resemblance
 from densecap.sources.library import Library
@@ -33,13 +37,26 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 type Speech = PathLike | Mapping[str, list[Event]]  # a file, a folder, or lines by video
+_GROUP_SECONDS = 300  # of video, after which a group is captioned and its results come out
+
+
+class Read(NamedTuple):
+    """A model's inputs from one video file."""
+
+    tracks: list[Track]
+    sources: Paths
+    duration: float | None
 
 
 class DenseCaptioner:
-    """`DenseCaptioner.load("best.ckpt").caption("video.mp4")` gives the video's events."""
+    """`DenseCaptioner().caption("video.mp4")` gives the video's events, from pretrained models.
 
-    def __init__(self, checkpoint: Checkpoint, device: str | None = None) -> None:
+    `DenseCaptioner.load("best.ckpt")` is a trained one.
+    """
+
+    def __init__(self, checkpoint: Checkpoint | None = None, device: str | None = None) -> None:
         reuse_freed_memory()
+        checkpoint = checkpoint or pretrained_checkpoint({}, {})
         self.checkpoint, self.device = checkpoint, choose_device(device)
         checkpoint.model.to(self.device).eval()
         checkpoint.sources.to(self.device)
@@ -49,11 +66,11 @@ class DenseCaptioner:
     @classmethod
     def load(
         cls,
-        path: PathLike,
+        path: PathLike | None = None,
         *,
         device: str | None = None,
         decoding: str | None = None,
-        proposals: Mapping[str, Any] | None = None,
+        proposals: Mapping[str, Any] | str | None = None,
         plugins: Iterable[str] = (),
         **options: Any,
     ) -> Self:
@@ -61,8 +78,15 @@ class DenseCaptioner:
 
         `decoding` and its `options` replace those of training: `decoding="beam", beams=5`.
         `proposals` changes how events are chosen: `{"overlap": 0}`.
+
+        With no `path`, the `options` are those of `model=vlm`, such as `captioner` and `prompt`,
+        and `proposals` may be "whole".
         """
         load_plugins(plugins)
+        proposals = {"name": proposals} if isinstance(proposals, str) else proposals or {}
+        if path is None:
+            require(not decoding, "only a checkpoint has a decoding to choose: leave it out")
+            return cls(pretrained_checkpoint(proposals, options), device)
         checkpoint = Checkpoint.read(path)
         if decoding not in (None, checkpoint.decoding["name"]):
             checkpoint.decoding = {"name": decoding}
@@ -116,6 +140,65 @@ class DenseCaptioner:
         return Results({name: [] for name in videos} | found, origin)
 
     def caption(
+        self, video: PathLike, *, events: Sequence[Event] | None = None, **options: Any
+    ) -> list[Event]:
+        """The events of a video file, in order of time. With `events`, those are captioned.
+
+        A model that reads speech takes it from `transcripts=`, or else has the model `whisper=`
+        transcribe it, in `language=`. `sources=` has the paths of any further inputs, which know
+        the video by its file's name. Other `options` are those of `extractors`.
+        """
+        if events is None:
+            self.require_proposals()
+        tracks, sources, duration = self._read(video, **options)
+        return self.caption_tracks(
+            tracks, sources=sources, name=Path(video).stem, duration=duration, events=events
+        )
+
+    def caption_all(
+        self, videos: Iterable[PathLike], **options: Any
+    ) -> Iterator[tuple[Path, list[Event] | InputError]]:
+        """Yield each video's events, or why it has none. Short ones may be described together."""
+        self.require_proposals()
+        group: dict[Path, Read] = {}
+        for video in map(Path, videos):
+            if any(video.stem == other.stem for other in group):
+                yield from self._caption_group(group)
+            try:
+                group[video] = self._read(video, **options)
+            except InputError as error:
+                yield video, error
+            seconds = sum(read.duration or 0 for read in group.values())
+            if VIDEOS not in self._inputs or seconds > _GROUP_SECONDS:
+                yield from self._caption_group(group)
+        yield from self._caption_group(group)
+
+    def _caption_group(
+        self, group: dict[Path, Read]
+    ) -> Iterator[tuple[Path, list[Event] | InputError]]:
+        """This empties the `group`. If one of its videos is broken, each is taken alone."""
+        found: dict[str, list[Event]] = {}
+        if len(group) > 1:
+            reads = [cast("dict[str, dict[str, Any]]", read.sources) for read in group.values()]
+            records = {file: dict(ChainMap(*(read[file] for read in reads))) for file in reads[0]}
+            videos = {video.stem: Video(read.duration) for video, read in group.items()}
+            with suppress(InputError):
+                library, predictor = self._open(Streams([]), records, None), self._predictor(None)
+                library.match(videos)
+                clips = predictor.clips(videos)
+                found = predictor.events(clips, self.checkpoint.sources.feed(library, clips))
+        for video in list(group):
+            (tracks, sources, duration), name = group.pop(video), video.stem
+            try:
+                yield (
+                    video,
+                    found.get(name)
+                    or self.caption_tracks(tracks, sources=sources, name=name, duration=duration),
+                )
+            except InputError as error:
+                yield video, error
+
+    def _read(
         self,
         video: PathLike,
         *,
@@ -124,29 +207,25 @@ class DenseCaptioner:
         language: str | None = None,
         sources: Paths | None = None,
         **options: Any,
-    ) -> list[Event]:
-        """The events of a video file, in order of time. `options` are those of `extractors`.
-
-        A model that reads speech takes it from `transcripts`, or else has the model `whisper`
-        transcribe it. `sources` has the paths of any further inputs, which know the video by its
-        file's name.
-        """
+    ) -> Read:
         from densecap.extract.audio import AudioFile
+        from densecap.extract.video import VideoFile
         from densecap.inference.listening import Listener
 
         name, sources = Path(video).stem, dict(sources or {})
         require(
-            transcripts is None or TRANSCRIPTS in self._inputs,
+            transcripts is None or self.reads_speech,
             f"this model does not read transcripts, but {some(self._inputs)}: leave them out",
         )
-        tracks = [each.extract(video) for each in self.extractors(**options)]
-        if TRANSCRIPTS in self._inputs:
+        tracks, duration = [each.extract(video) for each in self.extractors(**options)], None
+        if VIDEOS in self._inputs:
+            sources[VIDEOS], duration = {name: Path(video)}, VideoFile(video).duration
+        if self.reads_speech:
             listener = Listener(str(self.device), whisper, language)
             listener = self._listeners.setdefault(listener.settings, listener)
             given = sources.get(TRANSCRIPTS) if transcripts is None else transcripts
             sources[TRANSCRIPTS] = {name: listener.lines(video, given)}
-        duration = None if tracks else AudioFile(video).length()
-        return self.caption_tracks(tracks, sources=sources, name=name, duration=duration)
+        return Read(tracks, sources, duration or (None if tracks else AudioFile(video).length()))
 
     def extractors(
         self,
@@ -166,7 +245,6 @@ class DenseCaptioner:
         names = (extractor,) if isinstance(extractor, str) else tuple(extractor)
         files = (weights,) if isinstance(weights, str | os.PathLike) else tuple(weights)
         if (key := (names, fps, files, raft_weights)) not in self._extractors:
-            self._predictor(None)  # refuses a model that finds no events before any slow work
             self._extractors[key] = extractors_for(self.checkpoint.fusion, *key, str(self.device))
         return self._extractors[key]
 
@@ -177,12 +255,13 @@ class DenseCaptioner:
         sources: Paths | None = None,
         name: str = "",
         duration: float | None = None,
+        events: Sequence[Event] | None = None,
     ) -> list[Event]:
         """The events of one video from its features in memory, and its records in `sources`.
 
         Without a `duration`, a track must give it.
         """
-        fusion, predictor = self.checkpoint.fusion, self._predictor(None)
+        fusion = self.checkpoint.fusion
         fusion.check([FeatureSpec(track.values.shape[-1]) for track in tracks], "the tracks")
         with located("the tracks"):
             tracks = [checked(track, track.values.shape[-1]) for track in tracks]
@@ -190,14 +269,29 @@ class DenseCaptioner:
         if not (duration := duration or max((track.duration or 0 for track in tracks), default=0)):
             raise InputError("the tracks have no duration: set `duration` on one of them")
         library = self._open(Streams([]), sources or {}, "features")
-        if not (library.match([name], "captioned") or tracks):
+        if not (library.match([name]) or tracks):
             log.warning(
                 f"{name} has nothing that the model reads ({some(self._inputs)}): no events"
             )
             return []
-        clips = predictor.clips({name: Video(duration)})
+        if events is not None and not events:
+            return []
+        videos, task = {name: Video(duration)}, self.checkpoint.model.task
+        predictor = self._predictor(given_events(task, videos, {name: events}) if events else None)
+        clips = predictor.clips(videos)
         feed = self.checkpoint.sources.feed(library, clips, TrackRows(tracks, fusion, clips))
         return predictor.events(clips, feed)[name]
+
+    @property
+    def reads_speech(self) -> bool:
+        return TRANSCRIPTS in self._inputs
+
+    def require_proposals(self) -> None:
+        require(
+            self.checkpoint.model.task.events != "given",
+            "this model captions given events and cannot find them: use `densecap predict` with "
+            "--events, or a model trained with proposals",
+        )
 
     @property
     def _inputs(self) -> list[str]:
@@ -211,9 +305,6 @@ class DenseCaptioner:
         return library
 
     def _predictor(self, given: Given | None) -> Predictor:
-        if given is None and self.checkpoint.model.task.events == "given":
-            raise InputError(
-                "this model captions given events and cannot find them: use `densecap predict` "
-                "with --events, or a model trained with proposals"
-            )
+        if given is None:
+            self.require_proposals()
         return Predictor(self.checkpoint, build("decoding", self.checkpoint.decoding), given)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_map_only
 
 from densecap.data.batch import Inputs, Spans
 from densecap.data.batches import Feed
@@ -102,7 +102,7 @@ class Predictor:
 
     def prepared(self, inputs: Inputs) -> tuple[Inputs, Decoding]:
         """A feed's inputs as the model is to have them."""
-        inputs = tree_map(lambda tensor: tensor.to(self.device), inputs)
+        inputs = tree_map_only(torch.Tensor, lambda tensor: tensor.to(self.device), inputs)
         return self.checkpoint.sources.predicting(inputs, self.decoding)
 
     def spans(self, clips: Sequence[Clip], events: Sequence[Sequence[Event]]) -> Spans:

@@ -2,7 +2,7 @@
 
 from densecap.data.batch import Spans
 from densecap.data.tokenizer import Tokenizer
-from densecap.models import captioners, decoding, encoder, proposals, two_stage
+from densecap.models import captioners, decoding, encoder, proposals, two_stage, vlm
 from densecap.models.model import Model, Predicted, Task
 from densecap.models.objectives import Objective
 from densecap.models.parts import (
@@ -37,4 +37,5 @@ __all__ = [
     "proposals",
     "register",
     "two_stage",
+    "vlm",
 ]

@@ -77,6 +77,9 @@ class Model(Component, ABC):
         chooser = getattr(find(kind, recipe[kind]), "make_tokenizer", Component.make_tokenizer)
         return chooser(recipe[kind], sentences, size)
 
+    def load_pretrained(self) -> None:
+        """Load now whatever prediction would load, so that a fault shows before any slow work."""
+
     def token_logits(self, inputs: Inputs, spans: Spans, captions: Captions) -> Tensor:
         """(N, tokens) logits for `captions.targets`, through which words are traced to inputs."""
         raise InputError("this model does not write word by word, so there is nothing to trace")

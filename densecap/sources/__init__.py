@@ -1,6 +1,15 @@
 """A model's inputs: its features, and any further streams. Importing a source registers it."""
 
-from densecap.sources import clip_text, features, speech
-from densecap.sources.source import Source, Steps, TokenSource
+from densecap.sources import clip_text, features, speech, videos
+from densecap.sources.source import RecordSource, Source, Steps, TokenSource
 
-__all__ = ["Source", "Steps", "TokenSource", "clip_text", "features", "speech"]
+__all__ = [
+    "RecordSource",
+    "Source",
+    "Steps",
+    "TokenSource",
+    "clip_text",
+    "features",
+    "speech",
+    "videos",
+]

@@ -1,7 +1,8 @@
 """Batches of a model's inputs, for a list of clips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,6 +49,7 @@ class SourceFeed:
     rows: Rows
     streams: dict[str, ClipSteps]
     has_features: np.ndarray | None = None
+    records: dict[str, list[Any]] = field(default_factory=dict)
     dropout: float = 0.0
     blind: bool = False
 
@@ -67,7 +69,8 @@ class SourceFeed:
         if len(columns) > 1:
             features = torch.cat([column.to(features) for column in columns], -1)
         duration = torch.tensor([self.clips[n].duration for n in clips], dtype=torch.float32)
-        inputs = Inputs(features, duration, streams, torch.full((len(clips),), -1))
+        records = {name: [each[n] for n in clips] for name, each in self.records.items()}
+        inputs = Inputs(features, duration, streams, torch.full((len(clips),), -1), records)
         return inputs.withheld() if self.blind else inputs
 
     def _kept(self, clips: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from densecap.annotations.ids import match_ids
+from densecap.data.timeline import Clip
 from densecap.data.tokenizer import Tokenizer
 
 
@@ -40,6 +41,10 @@ class Source(ABC):
         """For each of the videos that has a record, its id in `records`."""
         return match_ids(videos, records)
 
+    def duration(self, record: Any) -> float | None:
+        """The video's seconds, if its record tells them."""
+        return None
+
     def fit(self, records: Sequence[Any]) -> None:  # noqa: B027
         """Learn statistics or a vocabulary from the training videos."""
 
@@ -70,3 +75,13 @@ class TokenSource(Source):
 
     def blank(self) -> np.ndarray:
         return np.zeros(0, np.int64)
+
+
+class RecordSource(Source):
+    """It has no steps. In prediction, `Inputs.records` holds each clip's `part` of its record."""
+
+    width = 0
+    joins_features = False
+
+    @abstractmethod
+    def part(self, record: Any, clip: Clip) -> Any: ...

@@ -20,7 +20,7 @@ from densecap.sources.features import Features
 from densecap.sources.feed import ClipSteps, SourceFeed
 from densecap.sources.library import Library
 from densecap.sources.rows import Rows, StoredRows
-from densecap.sources.source import Source, Steps
+from densecap.sources.source import RecordSource, Source, Steps
 
 # By the name of a source's file: its path, or its records by video, as the source reads them.
 type Paths = Mapping[str, PathLike | Mapping[str, Any]]
@@ -70,7 +70,7 @@ class Sources:
                 records[file], places[file] = given, "those given"
             else:
                 records[file], places[file] = source.read(str(given)), str(given)
-        return Library(streams, records, places, {f: each.match for f, each in readers.items()})
+        return Library(streams, records, places, readers)
 
     def fit(
         self, examples: Examples, library: Library, rows: int, start: Sources | None
@@ -94,8 +94,12 @@ class Sources:
         """For clips of videos that `library` has found."""
         all_seen = rows is not None and not isinstance(rows, StoredRows)
         seen = np.array([all_seen or clip.video in library.streams for clip in clips])
-        streams = {}
+        streams, records = {}, {}
         for name, source in self.streams.items():
+            if isinstance(source, RecordSource):
+                found = ((library.record(self.files[name], clip.video), clip) for clip in clips)
+                records[name] = [None if r is None else source.part(r, clip) for r, clip in found]
+                continue
             with located(library.paths.get(self.files[name], name)):
                 blank = Steps(source.blank(), np.zeros((0, 2)))
                 steps = (
@@ -105,7 +109,7 @@ class Sources:
                 )
             streams[name] = ClipSteps(steps, source.joins_features, self.files[name])
         rows = rows or StoredRows(library.streams, self.features.fusion, clips)
-        return SourceFeed(clips, rows, streams, seen if self._may_lack_features else None)
+        return SourceFeed(clips, rows, streams, seen if self._may_lack_features else None, records)
 
     def predicting(self, inputs: Inputs, decoding: Decoding) -> tuple[Inputs, Decoding]:
         """What the model is to predict from, given a feed's inputs on its device."""

@@ -39,7 +39,10 @@ def prepare(
     examples = Examples.of(clips, tokenizer.following(start.tokenizer) if start else tokenizer)
     sources = components.sources(config).to(device)
     feed = sources.fit(examples, splits.library, data.rows, start.sources if start else None)
-    require(sources.feature_width > 0, "the encoder has no input: give data.features, or a source")
+    require(
+        sources.feature_width > 0 or "encoder" not in recipe,
+        "the encoder has no input: give data.features, or a source",
+    )
     sizes = Sizes(
         rows=data.rows,
         width=config.model["width"],

@@ -17,9 +17,10 @@ from densecap.registry import PARTS, build
 
 # text_to_text works only with its model's tokenizer: test_text_to_text.py holds it to the same.
 CAPTIONERS = [name for name in PARTS["captioner"] if name not in ("none", "text_to_text")]
+UNTRAINED = ("given", "whole", "changes")
 MODELS = [
     ("grid", "transformer"),
-    *((name, "none") for name in PARTS["proposals"] if name not in ("given", "whole")),
+    *((name, "none") for name in PARTS["proposals"] if name not in UNTRAINED),
     *(("given", name) for name in CAPTIONERS),
     ("whole", "transformer"),
 ]

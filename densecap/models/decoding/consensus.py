@@ -92,6 +92,12 @@ def judged_by(decoding: Decoding, judges: Judges) -> Decoding:
     return replace(decoding, judges=judges) if isinstance(decoding, Consensus) else decoding
 
 
+def even_draws(positions: int, count: int) -> Tensor:
+    """(positions, count) fixed numbers from 0 to 1, spread evenly, which lowers the variance."""
+    noise = torch.rand(positions, count, generator=torch.Generator().manual_seed(0))
+    return (noise.argsort(1) + 0.5) / count
+
+
 def sample(
     captioner: SequenceCaptioner,
     video: Encoded,
@@ -101,10 +107,8 @@ def sample(
     no_repeat: int,
 ) -> Tensor:
     """(E, count, tokens) ids."""
-    device, limit = spans.video.device, captioner.sizes.max_tokens
-    # At each position the samples' draws are spread evenly, which lowers their variance.
-    noise = torch.rand(limit, count, generator=torch.Generator().manual_seed(0))
-    draws = ((noise.argsort(1) + 0.5) / count).to(device)
+    device = spans.video.device
+    draws = even_draws(captioner.sizes.max_tokens, count).to(device)
 
     def choose(logits: Tensor, sequences: Tensor, position: int) -> Tensor:
         cumulative = logits.div_(temperature).softmax(-1).cumsum_(-1)

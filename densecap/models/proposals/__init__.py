@@ -1,5 +1,5 @@
 """Proposal modules. Importing one registers it."""
 
-from densecap.models.proposals import grid, queries, whole, windows
+from densecap.models.proposals import changes, grid, queries, whole, windows
 
-__all__ = ["grid", "queries", "whole", "windows"]
+__all__ = ["changes", "grid", "queries", "whole", "windows"]

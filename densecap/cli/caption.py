@@ -14,7 +14,7 @@ from densecap.cli.model_options import (
     load_model,
     pretrained_options,
 )
-from densecap.errors import InputError
+from densecap.errors import InputError, some
 from densecap.files import check_outputs, remember, write_text
 from densecap.subtitles import FORMATS, json_results, render
 
@@ -65,6 +65,8 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"a {form} file holds one video: give a folder with --output")
     check_outputs(dict.fromkeys(targets), inputs, overwrite=args.overwrite)
 
+    if not args.checkpoint and not any(video.exists() for video in videos):  # before any download
+        raise InputError(f"{some(list(map(str, videos)), 3)}: there is no such file or folder")
     transcripts = args.transcripts and transcripts_for(videos, args.transcripts)
     if args.no_speech:
         transcripts = {video.stem: [] for video in videos}

@@ -8,10 +8,12 @@ import torch
 import transformers
 from generated_video import write_video
 from PIL import Image, ImageDraw
+from spoken_video import write_sound
 
 from densecap import DenseCaptioner, Event, InputError, train
 from densecap.cli import main
 from densecap.extract.footage import Footage
+from densecap.inference.listening import Listener
 from densecap.models.vlm.sentences import consensus, say_the_same
 from densecap.models.vlm.style import Style
 from densecap.models.vlm.writer import Writer
@@ -245,3 +247,15 @@ def test_the_sentences_that_fit_the_pictures_have_more_votes():
     assert consensus(sentences, np.array([0.2, 0.2, 0.3])) == "A dog runs."
     assert say_the_same("A woman is cutting onions.", "A woman is cutting onions in a kitchen.")
     assert not say_the_same("A woman is cutting onions.", "A woman is cutting garlic.")
+
+
+def test_the_command_refuses_a_missing_file_first_and_can_go_without_speech(
+    smolvlm, tmp_path, monkeypatch, capsys
+):
+    assert main(["caption", str(tmp_path / "typo.mp4"), "--captioner", str(tmp_path)]) == 1
+    assert "typo.mp4: there is no such file" in capsys.readouterr().err
+    monkeypatch.setattr(Listener, "transcriber", property(lambda _: pytest.fail("transcribed")))
+    video = write_sound(tmp_path / "v.mp4", np.ones(64_000) / 9, np.stack([picture(0)] * 4))
+    answering(monkeypatch, "A dot.")
+    assert main(["caption", str(video), "--captioner", smolvlm, "--no-speech"]) == 0
+    assert "A dot." in capsys.readouterr().out

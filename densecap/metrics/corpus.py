@@ -18,7 +18,7 @@ from densecap.metrics.protocols import Protocol
 from densecap.metrics.ragged import Ragged, numbering, offsets_of, row_sums
 
 type Span = tuple[float, float]
-type Clip = tuple[Sequence[Event], Sequence[Event]]  # its predictions and its references
+type Clip = tuple[Span, Sequence[Event], Sequence[Event]]  # its predictions and its references
 _ALL = -np.inf, np.inf
 
 
@@ -80,9 +80,9 @@ def score_corpus(
         if protocol.unit == "paragraph":
             files = [[Event(0, 0, _joined(events))] for events in files if events]
         truth = [event for events in files for event in events]
-        clips = _clips(video, predicted, truth) if by_span else {_ALL: (predicted, truth)}
+        clips = _clips(video, predicted, truth) if by_span else [(_ALL, predicted, truth)]
         counts.append(len(clips))
-        for span, (ours, theirs) in clips.items():
+        for span, ours, theirs in clips:
             hypotheses.append(numbers[_joined(ours)])
             rows.append([numbers[event.sentence] for event in theirs])
             places.append((video, span))
@@ -104,19 +104,26 @@ def _joined(events: Sequence[Event]) -> str:
     return " ".join(event.sentence for event in events)
 
 
-def _clips(video: str, predicted: Sequence[Event], truth: Sequence[Event]) -> dict[Span, Clip]:
-    """A span with several references may have been captioned once for each, in the same words."""
-    clips: dict[Span, tuple[list[Event], list[Event]]] = {}
+def _clips(video: str, predicted: Sequence[Event], truth: Sequence[Event]) -> list[Clip]:
+    """A span with several references may have been captioned once for each. Every distinct caption
+    is then a clip, with all of them.
+    """
+    spans: dict[Span, tuple[list[Event], list[Event]]] = {}
     for event in truth:
-        clips.setdefault((event.start, event.end), ([], []))[1].append(event)
+        spans.setdefault((event.start, event.end), ([], []))[1].append(event)
     for event in predicted:
-        span = min(clips, key=lambda span: abs(span[0] - event.start) + abs(span[1] - event.end))
-        ours, theirs = clips[span]
-        if not is_near(event, theirs) or (ours and ours[0].sentence != event.sentence):
+        span = min(spans, key=lambda span: abs(span[0] - event.start) + abs(span[1] - event.end))
+        ours, theirs = spans[span]
+        if all(event.sentence != other.sentence for other in ours):
+            ours.append(event)
+        if not is_near(event, theirs) or len(ours) > len(theirs):
             raise InputError(
                 f"video {video}: a clip protocol takes one caption a video, or one for each true "
                 f"event, and [{event.start:g}, {event.end:g}] is neither: keep one, or use a "
                 "protocol for dense captions or paragraphs"
             )
-        ours[:] = [event]
-    return {**clips}
+    return [
+        (span, caption, theirs)
+        for span, (ours, theirs) in spans.items()
+        for caption in [[event] for event in ours] or [[]]
+    ]

@@ -320,3 +320,21 @@ def test_true_events_score_as_the_same_clips_would_alone():
     for name in ("cider", "meteor", "bleu_2", "rouge_l"):
         assert whole[name] == pytest.approx(apart[name]) and whole[name] > 0
     assert "events:true" in whole["signature"] and "events:" not in apart["signature"]
+
+
+def test_true_events_with_one_span_may_each_have_their_own_caption():
+    true = ["soak the gram", "cook the dal", "heat ghee in a pan"]
+    written = ["soak the dal", "cook the gram", "heat ghee"]
+    spans = [[0, 5], [0, 5], [7, 9]]
+    references = {"a": {"duration": 10, "timestamps": spans, "sentences": true}}
+    events = [Event(*span, text) for span, text in zip(spans, written, strict=True)]
+    whole = evaluate({"a": events}, references, "clip")
+    apart = evaluate(
+        dict(zip("xyz", written, strict=True)),
+        {"x": true[:2], "y": true[:2], "z": true[2:]},
+        "clip",
+    )
+    for name in ("cider", "meteor", "bleu_2", "rouge_l"):
+        assert whole[name] == pytest.approx(apart[name]) and whole[name] > 0
+    with pytest.raises(InputError, match=r"\[0, 5\] is neither"):
+        evaluate({"a": [*events, Event(0, 5, "a third try")]}, references, "clip")

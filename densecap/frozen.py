@@ -1,10 +1,13 @@
-"""Layers whose weights never change, as fast as a CPU can run them in bfloat16.
+"""Layers whose weights never change, as fast as a CPU can run them.
 
-oneDNN multiplies by weights in a blocked layout, and torch converts them to it at every call. That
-is half of a product's time, and nearly all of it when there are few rows. Here it is done once.
+In bfloat16, oneDNN multiplies by weights in a blocked layout, and torch converts them to it at
+every call. That is half of a product's time, and nearly all of it when there are few rows. Here it
+is done once. A CPU that stops at AVX2 gets its float32 weights as 16-bit integers instead.
 """
 
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,11 +15,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.weak import WeakIdKeyDictionary
 
-from densecap.hardware import has_bf16
+from densecap.hardware import has_bf16, prefers_int16
 
+type Product = Callable[[Tensor], Tensor]
+
+_NARROWEST_IN_INTEGERS = 128  # under which the call costs more than it saves
 _USUAL_ROWS = 256
 _TANH_GELUS = ("NewGELUActivation", "GELUTanh")  # transformers' names
-_BLOCKED = WeakIdKeyDictionary()  # not kept in the layers, since it cannot be copied or pickled
+_PACKED = WeakIdKeyDictionary()  # not kept in the layers, since it cannot be copied or pickled
 
 
 class FrozenLinear(nn.Linear):
@@ -48,52 +54,70 @@ def for_inference[M: nn.Module](model: M) -> M:
     """
     speed_up(model.eval().requires_grad_(False))
     uses = Counter[Tensor](weight for _, weight in model.named_parameters(remove_duplicate=False))
-    for weight in (each.weight for each in model.modules() if isinstance(each, FrozenLinear)):
-        if uses[weight] == 1 and _is_blocked(weight):
-            blocked = _blocked(weight, transposed=False)
+    for layer in model.modules():
+        if isinstance(layer, FrozenLinear) and uses[layer.weight] == 1 and _packs(layer.weight):
+            weight, product = layer.weight, _product(layer.weight, layer.bias, transposed=False)
             weight.data = weight.new_full((), torch.nan).expand_as(weight)
-            _BLOCKED[weight][False] = _state(weight), blocked
+            _PACKED[weight][False] = _state(weight, layer.bias), product
     return model
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`F.linear`, for a weight and a bias that get no gradient."""
-    if _is_blocked(weight):
-        return _BlockedProduct.apply(x.to(weight.dtype), weight, bias)
-    return F.linear(x, weight, bias)
+    if not _packs(weight):
+        return F.linear(x, weight, bias)
+    if x.requires_grad:
+        return _PackedProduct.apply(x.to(weight.dtype), weight, bias)
+    return _product(weight, bias, transposed=False)(x.to(weight.dtype))
 
 
-class _BlockedProduct(torch.autograd.Function):
+class _PackedProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return _product(x, weight, bias, transposed=False)
+        return _product(weight, bias, transposed=False)(x)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _product(gradients[0], ctx.weight, None, transposed=True), None, None
+        return _product(ctx.weight, None, transposed=True)(gradients[0]), None, None
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool) -> Tensor:
-    blocked = _blocked(weight, transposed)
-    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), blocked, bias, "none", [], "")
-
-
-def _blocked(weight: Tensor, transposed: bool) -> Tensor:
-    kept = _BLOCKED.setdefault(weight, {})
-    if kept.get(transposed, [None])[0] != _state(weight):
+def _product(weight: Tensor, bias: Tensor | None, transposed: bool) -> Product:
+    kept, state = _PACKED.setdefault(weight, {}), _state(weight, bias)
+    if kept.get(transposed, [None])[0] != state:
         plain = (weight.T if transposed else weight).detach().contiguous()
-        blocked = torch.ops.mkldnn._reorder_linear_weight(plain, _USUAL_ROWS)
-        kept[transposed] = _state(weight), blocked
+        kept[transposed] = state, _packed(plain, bias)
     return kept[transposed][1]
 
 
-def _state(weight: Tensor) -> tuple[int, int]:
-    return weight.data_ptr(), 0 if weight.is_inference() else weight._version
+def _packed(weight: Tensor, bias: Tensor | None) -> Product:
+    if weight.dtype == torch.float32:
+        from densecap.int16 import Int16Linear
+
+        return Int16Linear(weight, bias).forward
+    blocked = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(
+        x.contiguous(), blocked, bias, "none", [], ""
+    )
 
 
-def _is_blocked(weight: Tensor) -> bool:
-    return _is_reduced_on_cpu(weight) and has_bf16("cpu")
+def _state(*tensors: Tensor | None) -> list[tuple[int, int]]:
+    return [(t.data_ptr(), 0 if t.is_inference() else t._version) for t in tensors if t is not None]
+
+
+def _packs(weight: Tensor) -> bool:
+    if weight.dtype != torch.float32:
+        return _is_reduced_on_cpu(weight) and has_bf16("cpu")
+    return weight.is_cpu and _suits_integers(*weight.shape)
+
+
+@cache
+def _suits_integers(*sides: int) -> bool:
+    if not prefers_int16(torch.device("cpu")) or min(sides) < _NARROWEST_IN_INTEGERS:
+        return False
+    from densecap.int16.kernels import COLUMNS, torch_threads
+
+    return bool(torch_threads()) and not any(side % COLUMNS for side in sides)
 
 
 def _is_reduced_on_cpu(tensor: Tensor) -> bool:

@@ -80,6 +80,11 @@ def has_bf16(accelerator: str | None) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def prefers_int16(device: torch.device) -> bool:
+    """Whether 16-bit integers are the fastest arithmetic here: true of CPUs that stop at AVX2."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
 def free_memory(device: torch.device) -> int:
     """The bytes that new tensors can take on a CUDA device."""
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

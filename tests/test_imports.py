@@ -7,7 +7,7 @@ import densecap
 
 ORDER = [
     *("errors", "events", "files", "hardware", "progress", "registry", "download", "hub"),
-    "frozen",
+    *("int16", "frozen"),
     *("annotations", "features", "datasets", "extract", "metrics", "subtitles", "data", "models"),
     *("sources", "config", "inference", "analysis", "tracking", "training", "cli"),
 ]

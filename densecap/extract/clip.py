@@ -13,11 +13,12 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from densecap.errors import InputError
-from densecap.extract.devices import clip_precision, prefers_int16
+from densecap.extract.devices import clip_precision
 from densecap.extract.extractor import Backbone
 from densecap.extract.pictures import Framing
 from densecap.extract.weights import CLIP, StateDict, read_state_dict
 from densecap.frozen import speed_up
+from densecap.hardware import prefers_int16
 
 SIZE = 224
 HEAD_WIDTH = 64
@@ -33,7 +34,7 @@ def clip_backbone(name: str, weights: Path, device: torch.device) -> Backbone:
     clip = CLIP[name]
     linear: MakeLinear = float_linear
     if prefers_int16(device):
-        from densecap.extract.int16 import Int16Linear
+        from densecap.int16 import Int16Linear
 
         linear = Int16Linear
     try:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from densecap.extract.weights import CLIP
-from densecap.hardware import describe_device, has_bf16
+from densecap.hardware import describe_device, has_bf16, prefers_int16
 
 if TYPE_CHECKING:
     from densecap.extract.extractor import Extractor
@@ -23,11 +23,6 @@ def clip_precision(device: torch.device) -> torch.dtype:
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
     """Run matrix products in `precision`; norms and residual sums stay in float32."""
     return torch.autocast(device.type, precision, enabled=precision != torch.float32)
-
-
-def prefers_int16(device: torch.device) -> bool:
-    """Whether 16-bit integers are the fastest arithmetic here: true of CPUs that stop at AVX2."""
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def describe_extractor(extractor: Extractor) -> str:

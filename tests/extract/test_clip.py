@@ -3,46 +3,15 @@ import open_clip
 import pytest
 import torch
 from extraction_helpers import cosines, hub_clip
-from hypothesis import given
-from hypothesis import strategies as st
+from test_int16 import needs_avx2
 
 from densecap.errors import InputError
 from densecap.extract import clip, text
 from densecap.extract.devices import autocast
-from densecap.extract.int16 import Int16Linear
 from densecap.extract.loading import extractor_for, load_extractor
 from densecap.extract.weights import CLIP, read_state_dict
 from densecap.features.store import FeatureSpec
-
-needs_avx2 = pytest.mark.skipif(
-    torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs AVX2"
-)
-
-
-@needs_avx2
-@given(
-    rows=st.integers(1, 20),
-    inputs=st.integers(1, 100).map(lambda n: 2 * n),
-    outputs=st.sampled_from([16, 48]),
-    size=st.sampled_from([0, 1e-6, 1, 1e6]),
-)
-def test_int16_linear_equals_float32(rows, inputs, outputs, size):
-    torch.manual_seed(0)
-    x, weight = size * torch.randn(inputs, rows).T, torch.randn(outputs, inputs)
-    bias = size * torch.randn(outputs)
-    error = Int16Linear(weight, bias)(x) - (x @ weight.T + bias)
-    assert (error.abs() <= 2e-4 * x.norm(dim=1)[:, None] * weight.norm(dim=1)).all()
-
-
-@needs_avx2
-def test_int16_linear_cannot_overflow_and_passes_on_nan():
-    extremes = torch.cat([torch.ones(4, 4096), torch.eye(4, 4096)])
-    extremes = torch.cat([extremes, -extremes])
-    layer = Int16Linear(extremes, torch.zeros(16))
-    torch.testing.assert_close(layer(extremes), extremes @ extremes.T, rtol=1e-3, atol=0)
-    assert layer(torch.full((1, 4096), torch.nan)).isnan().all()
-    with pytest.raises(ValueError, match="rows of 4096"):
-        layer(torch.ones(1, 4094))
+from densecap.int16 import Int16Linear
 
 
 @pytest.fixture(scope="module")

@@ -31,10 +31,10 @@ class FrozenLinear(nn.Linear):
 
 
 class Gelu(nn.Module):
-    """The tanh form. The exact one is within bfloat16's rounding of it, and far faster on a CPU."""
+    """The tanh form. The exact one is within 0.0005 of it, and far faster on a CPU."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.gelu(x, approximate="none" if _is_reduced_on_cpu(x) else "tanh")
+        return F.gelu(x, approximate="none" if x.is_cpu else "tanh")
 
 
 def speed_up[M: nn.Module](model: M) -> M:
@@ -107,7 +107,7 @@ def _state(*tensors: Tensor | None) -> list[tuple[int, int]]:
 
 def _packs(weight: Tensor) -> bool:
     if weight.dtype != torch.float32:
-        return _is_reduced_on_cpu(weight) and has_bf16("cpu")
+        return weight.is_cpu and weight.dtype == torch.bfloat16 and has_bf16("cpu")
     return weight.is_cpu and _suits_integers(*weight.shape)
 
 
@@ -118,7 +118,3 @@ def _suits_integers(*sides: int) -> bool:
     from densecap.int16.kernels import COLUMNS, torch_threads
 
     return bool(torch_threads()) and not any(side % COLUMNS for side in sides)
-
-
-def _is_reduced_on_cpu(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.bfloat16

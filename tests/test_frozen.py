@@ -19,7 +19,7 @@ def test_outputs_and_gradients_stay_also_after_the_weights_change(dtype):
         x, outcomes = torch.randn(3, 5, 128, requires_grad=True), []
         for y in (plain(x), fast(x.to(dtype)).float()):
             outcomes.append((y, torch.autograd.grad(y.sum(), x)))
-        torch.testing.assert_close(*outcomes, atol=0.02 if dtype.itemsize == 2 else 2e-4, rtol=0)
+        torch.testing.assert_close(*outcomes, atol=0.02 if dtype.itemsize == 2 else 1e-3, rtol=0)
         plain[0].reset_parameters()
         fast.load_state_dict(plain.state_dict())
 

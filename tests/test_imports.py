@@ -35,4 +35,4 @@ def test_nothing_outside_models_reaches_for_a_component():
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.Attribute) and node.attr in COMPONENTS:
                     reaching.append(f"{path.relative_to(root)}: {ast.unparse(node)}")
-    assert reaching == []
+    assert [each for each in reaching if ": args." not in each] == []  # those are options

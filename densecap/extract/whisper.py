@@ -10,6 +10,7 @@ from torch import Tensor
 from densecap.errors import InputError
 from densecap.extract.audio import RATE
 from densecap.extract.whisper_decoder import Decoder, greedy
+from densecap.frozen import for_inference
 from densecap.hardware import has_bf16
 from densecap.hub import revision_of
 
@@ -33,7 +34,7 @@ class Whisper:
         reduced = torch.bfloat16 if device.type == "cpu" and has_bf16("cpu") else torch.float32
         self.dtype = torch.float16 if device.type == "cuda" else reduced
         self.model, self.processor = _load(name, self.dtype)
-        self.model.to(device)
+        for_inference(self.model.to(device))
         self.revision = revision_of(name)
         self.settings = self.model.generation_config
         if not hasattr(self.settings, "no_timestamps_token_id"):

@@ -15,7 +15,10 @@ def generate(model: Any, inputs: Any, sampler: Sampler) -> None:
     Each step adds one token of every branch, which attends to the prompt and to its own branch.
     """
     seen, samples = inputs["attention_mask"].bool(), sampler.samples
-    read = model(**inputs, use_cache=True, logits_to_keep=1)
+    prompt = {"input_ids": inputs["input_ids"], "attention_mask": inputs["attention_mask"]}
+    read = model(
+        **prompt, mm_encoder_outputs=_looks(model, inputs), use_cache=True, logits_to_keep=1
+    )
     cache, logits = read.cache, read.logits.expand(-1, samples, -1)
     length, live = seen.shape[1], torch.arange(len(seen), device=seen.device)
     own = torch.eye(samples, dtype=torch.bool, device=seen.device)
@@ -40,3 +43,13 @@ def generate(model: Any, inputs: Any, sampler: Sampler) -> None:
                 use_cache=True,
             ).last_hidden_state
         )
+
+
+def _looks(model: Any, inputs: Any) -> dict[str, Any]:
+    """The vision tower's output. A CPU takes one picture at a time, which stays in its cache."""
+    pixels, masks = inputs["pixel_values"], inputs["pixel_attention_mask"]
+    size = 1 if pixels.is_cpu else len(pixels)
+    parts = zip(pixels.split(size), masks.split(size), strict=True)
+    seen = [model.get_image_features(*part, return_dict=True) for part in parts]
+    seen[0].pooler_output = [picture for part in seen for picture in part.pooler_output]
+    return {"image": seen[0]}

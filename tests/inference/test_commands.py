@@ -78,7 +78,7 @@ def test_a_file_saved_during_the_work_is_kept(caption, tmp_path, monkeypatch):
         (tmp_path / "a.vtt").write_text("mine", encoding="utf-8")
         return []
 
-    monkeypatch.setattr(DenseCaptioner, "caption", edit)
+    monkeypatch.setattr(DenseCaptioner, "caption_tracks", edit)
     assert caption("--output", tmp_path / "a.vtt") == 1
     assert (tmp_path / "a.vtt").read_text(encoding="utf-8") == "mine"
 

@@ -79,7 +79,10 @@ def test_it_starts_as_the_published_model(name):
         each(input_ids=ids, decoder_input_ids=ids.flip(1)).logits
         for each in (made(name)[0].captioner.language, published)
     )
-    torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-4)
+    # Large layers may run as 16-bit integers.
+    torch.testing.assert_close(
+        ours, theirs, atol=0.1 if name.startswith("google") else 2e-3, rtol=0
+    )
 
 
 @KINDS

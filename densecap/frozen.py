@@ -54,11 +54,14 @@ def for_inference[M: nn.Module](model: M) -> M:
     """
     speed_up(model.eval().requires_grad_(False))
     uses = Counter[Tensor](weight for _, weight in model.named_parameters(remove_duplicate=False))
-    for layer in model.modules():
-        if isinstance(layer, FrozenLinear) and uses[layer.weight] == 1 and _packs(layer.weight):
-            weight, product = layer.weight, _product(layer.weight, layer.bias, transposed=False)
-            weight.data = weight.new_full((), torch.nan).expand_as(weight)
-            _PACKED[weight][False] = _state(weight, layer.bias), product
+    layers = (layer for layer in model.modules() if isinstance(layer, FrozenLinear))
+    packed = {e.weight: e.bias for e in layers if uses[e.weight] == 1 and _packs(e.weight)}
+    for weight in uses.keys() - packed.keys() if packed else ():
+        weight.data = weight.clone()  # or it would keep the model's whole file mapped in memory
+    for weight, bias in packed.items():
+        product = _packed(weight.detach(), bias)
+        weight.data = weight.new_full((), torch.nan).expand_as(weight)
+        _PACKED[weight] = {False: (_state(weight, bias), product)}
     return model
 
 

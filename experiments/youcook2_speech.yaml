@@ -10,8 +10,9 @@ encoder:
   scene_noise: 0.2
   channel_dropout: 0.1
 captioner:
+  model: google/flan-t5-small  # so that it takes half an hour on two cores
   inside: 128
-  passes: 1.5
+  passes: 1
 trainer:
   max_epochs: 8
   limit_val_batches: 0  # the end of the run scores it

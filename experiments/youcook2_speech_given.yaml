@@ -16,7 +16,7 @@ captioner:
   before: 12
   inside: 128
   after: 4
-  passes: 2
+  passes: 1
 trainer:
   max_epochs: 8
   limit_val_batches: 0  # the end of the run scores it

@@ -68,7 +68,6 @@ def test_a_hub_name_in_a_new_process(finished_run, files, address, tmp_path):
         "HF_ENDPOINT": address,
         "HF_HUB_CACHE": str(tmp_path / "hub"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
-        "HF_HUB_ETAG_TIMEOUT": "30",  # one that is set for a slow mirror need not suit this server
     }
     words = "--features", files[2], "--videos", files[1], "--output", tmp_path / "p.json"
     runs.finish(runs.command("predict", "--checkpoint", "hf://lab/model", *words, env=hub))

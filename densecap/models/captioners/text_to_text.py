@@ -94,6 +94,7 @@ class TextToText(SequenceCaptioner):
         config = _published(transformers.AutoConfig, options)
         revision = hub.revision_of(options["model"], options.get("revision") or None)
         _check_kind(config)
+        _published(transformers.AutoModelForSeq2SeqLM, options)  # fails before any slow work
         return {**options, "revision": revision, "architecture": config.to_json_string()}
 
     @classmethod
